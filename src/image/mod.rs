@@ -1,0 +1,1 @@
+//! Programs: their memory, symbols, lines and unwinding.

@@ -1,0 +1,3 @@
+//! The `ipudbg` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Patched breakpoints, and the hardware breakpoint and watchpoint.

@@ -1,0 +1,1 @@
+//! Experiments that settle a card's traits.

@@ -1,0 +1,1 @@
+//! Halting, resuming and stepping by retirement break.

@@ -1,0 +1,1 @@
+//! A simulated chip, seen from outside as one more window.

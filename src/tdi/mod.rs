@@ -1,0 +1,1 @@
+//! Injection, and the registers and memory built on it.

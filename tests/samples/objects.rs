@@ -1,0 +1,1 @@
+//! `scale.o` and `scale.gp`.
