@@ -46,6 +46,18 @@ impl Access {
         }
     }
 
+    /// Whether it is a read.
+    #[inline]
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Read(_))
+    }
+
+    /// Each access with the value that it read, if it is a read and `reads` reaches that far.
+    pub fn with_answers(accesses: &[Self], reads: &[u32]) -> impl Iterator<Item = (Self, Option<u32>)> {
+        let mut reads = reads.iter().copied();
+        accesses.iter().map(move |&access| (access, if access.is_read() { reads.next() } else { None }))
+    }
+
     /// A line of text with the fields decoded. `answer` is the value of a read, if that is known.
     pub fn describe(self, answer: Option<u32>) -> String {
         let Port { tile, register } = self.port();

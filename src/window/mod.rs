@@ -1,44 +1,42 @@
 //! The register window: the only door to a chip.
 
 mod access;
+mod error;
+mod listener;
+mod mapped;
+mod recorder;
+mod recording;
+mod replay;
+mod server;
+mod socket;
+mod wrappers;
 
 pub use access::{Access, Port};
+pub use error::WindowError;
+pub use listener::PrivateListener;
+pub use mapped::Mapped;
+pub use recorder::Recorder;
+pub use recording::{Header, Recording, RecordingError};
+pub use replay::Replay;
+pub use server::SocketServer;
+pub use socket::Socket;
+pub use wrappers::{Counted, Counter, Counts, ReadOnly, Traced};
 
 use crate::arch::Thread;
-use std::{sync::Arc, time::Duration};
+use std::{os::unix::fs::FileTypeExt, path::Path, time::Duration};
 
-/// Why a window could not do its work.
-#[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum WindowError {
-    /// The system refused or lost the device.
-    #[error("{action}: {source}")]
-    Io {
-        /// What was being done, and to which device.
-        action: String,
-        /// The system's error.
-        source: Arc<std::io::Error>,
-    },
-    /// A write was asked of a window that is only observed.
-    #[error("this needs to write to the card, which --observe forbids")]
-    ReadOnly,
-    /// A replay went another way than its recording.
-    #[error("the replay differs from the recording at access {position}: recorded {recorded}, but now {found}")]
-    Diverged {
-        /// How many accesses had agreed.
-        position: u64,
-        /// What the recording holds.
-        recorded: String,
-        /// What was asked for.
-        found: String,
-    },
+/// Opens a card, a virtual card's socket, or a plain file that stands in for a card's BAR.
+pub fn open(path: &Path) -> Result<Box<dyn Window + Send>, WindowError> {
+    Ok(if is_socket(path) { Box::new(Socket::connect(path)?) } else { Box::new(Mapped::open(path)?) })
 }
 
-impl WindowError {
-    /// An error of the system, met during `action`.
-    pub fn io(action: impl Into<String>, source: std::io::Error) -> Self {
-        Self::Io { action: action.into(), source: Arc::new(source) }
-    }
+/// As [`open`], but nothing can be written, and only permission to read is needed.
+pub fn observe(path: &Path) -> Result<Box<dyn Window + Send>, WindowError> {
+    Ok(if is_socket(path) { Box::new(ReadOnly(Socket::connect(path)?)) } else { Box::new(Mapped::observe(path)?) })
+}
+
+fn is_socket(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket())
 }
 
 /// What a window knows about the chip after a wait.
@@ -69,16 +67,23 @@ pub trait Window {
     }
 }
 
-impl<W: Window + ?Sized> Window for Box<W> {
-    fn transact(&mut self, accesses: &[Access], reads: &mut Vec<u32>) -> Result<(), WindowError> {
-        (**self).transact(accesses, reads)
-    }
+macro_rules! forward_window {
+    ($pointer:ty) => {
+        impl<W: Window + ?Sized> Window for $pointer {
+            fn transact(&mut self, accesses: &[Access], reads: &mut Vec<u32>) -> Result<(), WindowError> {
+                (**self).transact(accesses, reads)
+            }
 
-    fn wait(&mut self, duration: Duration) -> Result<Progress, WindowError> {
-        (**self).wait(duration)
-    }
+            fn wait(&mut self, duration: Duration) -> Result<Progress, WindowError> {
+                (**self).wait(duration)
+            }
 
-    fn unmodelled(&mut self, thread: Thread) -> Option<String> {
-        (**self).unmodelled(thread)
-    }
+            fn unmodelled(&mut self, thread: Thread) -> Option<String> {
+                (**self).unmodelled(thread)
+            }
+        }
+    };
 }
+
+forward_window!(Box<W>);
+forward_window!(&mut W);
