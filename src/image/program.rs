@@ -1,0 +1,55 @@
+use super::{Binding, Image, ImageError, elf, package};
+use crate::arch::{Tile, TileSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// What every tile of a chip holds. The default has no code and no symbols.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub(super) path: PathBuf,
+    /// The image of each tile that `images` does not reach.
+    pub(super) common: Arc<Image>,
+    /// By logical tile; empty while all tiles are alike.
+    pub(super) images: Vec<Arc<Image>>,
+    pub(super) own_tiles: Option<TileSet>,
+    pub(super) bindings: Vec<Binding>,
+    pub(super) notices: Vec<String>,
+}
+
+impl Program {
+    /// Reads a linked ELF file or an `.ipuexe` package. `path` only names it in messages.
+    pub fn parse(bytes: &[u8], path: &Path) -> Result<Self, ImageError> {
+        let program = if bytes.starts_with(&object::elf::ELFMAG) { elf::parse(bytes) } else { package::parse(bytes) };
+        Ok(Self { path: path.into(), ..program.map_err(|defect| defect.of(path))? })
+    }
+
+    /// Adds to [`notices`](Self::notices).
+    pub fn add_notice(&mut self, notice: String) {
+        self.notices.push(notice);
+    }
+
+    /// The file that it came from; empty for the default.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The tiles of a package. Any other program suits every tile.
+    pub fn own_tiles(&self) -> Option<TileSet> {
+        self.own_tiles.clone()
+    }
+
+    /// What a tile holds. Equal tiles share one image, and a tile outside a package has an empty one.
+    pub fn image(&self, tile: Tile) -> &Arc<Image> {
+        self.images.get(tile.index()).unwrap_or(&self.common)
+    }
+
+    /// A package's inputs, outputs and weights.
+    pub fn bindings(&self) -> &[Binding] {
+        &self.bindings
+    }
+
+    /// What the user should hear once about a file that loaded all the same.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+}

@@ -1,0 +1,1 @@
+//! Tensors, gathered from their tiles.

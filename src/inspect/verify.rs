@@ -1,0 +1,1 @@
+//! Compares the code in memory with the program.
