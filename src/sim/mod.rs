@@ -1,1 +1,134 @@
 //! A simulated chip, seen from outside as one more window.
+//!
+//! It advances only when `CTXT_STS` is read (that tile, by one round) and in [`Window::wait`], so the same
+//! accesses always give the same run.
+
+mod barrier;
+mod clock;
+mod decode;
+mod exchange;
+mod integer;
+mod load;
+mod memory;
+mod quirk;
+mod registers;
+mod stop;
+mod tile;
+
+pub use quirk::{Quirk, Quirks, UnknownQuirk};
+
+use crate::arch::{PhysicalTile, Thread, TileSet, tdi, tiles};
+use crate::window::{Access, Port, Progress, Window, WindowError};
+use barrier::Barriers;
+use decode::Decoder;
+use memory::Memory;
+use std::time::Duration;
+use tile::SimTile;
+
+/// The tiles by physical number. One that nothing has touched does not exist yet.
+struct Tiles {
+    slots: Vec<Option<Box<SimTile>>>,
+    quirks: Quirks,
+    /// What `DBG_RBRK` holds in an untouched tile.
+    retirement_break: u32,
+}
+
+impl Tiles {
+    #[inline]
+    fn get(&self, id: PhysicalTile) -> Option<&SimTile> {
+        self.slots[id.index()].as_deref()
+    }
+
+    #[inline]
+    fn touch(&mut self, id: PhysicalTile) -> &mut SimTile {
+        let (quirks, retirement_break) = (self.quirks, self.retirement_break);
+        self.slots[id.index()].get_or_insert_with(|| blank_tile(id, quirks, retirement_break))
+    }
+}
+
+#[cold]
+fn blank_tile(id: PhysicalTile, quirks: Quirks, retirement_break: u32) -> Box<SimTile> {
+    let mut tile = Box::new(SimTile::new(id, quirks, Memory::zeroed()));
+    tile.debug.retirement_break = retirement_break;
+    tile
+}
+
+/// An IPU21 chip.
+pub struct Simulator {
+    tiles: Tiles,
+    /// The tiles that may have work to do. The others cost nothing.
+    awake: TileSet,
+    barriers: Barriers,
+    decoder: Decoder,
+    /// A context has stopped since the current wait began.
+    excepted: bool,
+    /// About how many instructions a tile has lately run in a turn.
+    work_per_turn: u64,
+}
+
+impl Simulator {
+    /// A chip with no program.
+    pub fn new(quirks: Quirks) -> Self {
+        Self {
+            tiles: Tiles { slots: (0..tiles::COUNT).map(|_| None).collect(), quirks, retirement_break: 0 },
+            awake: TileSet::default(),
+            barriers: Barriers::default(),
+            decoder: Decoder::default(),
+            excepted: false,
+            work_per_turn: 0,
+        }
+    }
+
+    /// The quirks that it was made with.
+    pub fn quirks(&self) -> Quirks {
+        self.tiles.quirks
+    }
+
+    #[inline]
+    fn read(&mut self, Port { tile: id, register }: Port) -> u32 {
+        if register == tdi::CTXT_STS {
+            return self.poll(id);
+        }
+        let tile = self.tiles.touch(id);
+        if tile.debug.injector.is_busy() {
+            tile.continue_injection(&mut self.decoder);
+        }
+        tile.read_port(register)
+    }
+
+    #[inline]
+    fn write(&mut self, Port { tile: id, register }: Port, value: u32) {
+        let tile = self.tiles.touch(id);
+        if tile.debug.injector.is_busy() {
+            tile.continue_injection(&mut self.decoder);
+        }
+        tile.write_port(register, value, &mut self.decoder);
+        if matches!(register, tdi::DBG_IEXEC | tdi::DBG_ECLR | tdi::DBG_RBRK) {
+            self.awake.insert(tile.logical);
+            self.barriers.changed |= register == tdi::DBG_ECLR;
+            if tile.debug.exchange_pc.is_some() && tile.halts_in_exchange() {
+                self.finish_exchange();
+            }
+        }
+    }
+}
+
+impl Window for Simulator {
+    fn transact(&mut self, accesses: &[Access], reads: &mut Vec<u32>) -> Result<(), WindowError> {
+        for &access in accesses {
+            match access {
+                Access::Read(port) => reads.push(self.read(port)),
+                Access::Write(port, value) => self.write(port, value),
+            }
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self, duration: Duration) -> Result<Progress, WindowError> {
+        Ok(self.pass_time(duration))
+    }
+
+    fn unmodelled(&mut self, thread: Thread) -> Option<String> {
+        Some(self.tiles.get(thread.tile.physical())?.gap(thread.context)?.to_string())
+    }
+}

@@ -1,0 +1,199 @@
+//! The instructions that start, end, stop and synchronise contexts.
+
+use super::main_lane::{Step, checked_target};
+use super::{SUPERVISOR, SimTile};
+use crate::arch::csr::{self, ssr};
+use crate::arch::{Context, ContextSet, Exception, abi, is_barrier, memory, sync_zone};
+use crate::isa::{Op, rows};
+use crate::sim::decode::Decoded;
+use crate::sim::quirk::Quirk;
+use crate::sim::registers::{Repeat, Slot};
+use crate::sim::stop::{Gap, Stop};
+
+const BUNDLE_BYTES: u32 = 8;
+
+impl SimTile {
+    /// The main-lane instructions that are not worth a place in the fast path.
+    #[inline(never)]
+    pub(super) fn execute_rare(&mut self, context: Context, decoded: &Decoded, mut next: u32) -> Result<Step, Stop> {
+        let registers = &self.registers[context.index()];
+        let (first, second) = (registers[decoded.operands[0]], registers[decoded.operands[1]]);
+        let mut step = Step::Rescheduled;
+        match decoded.op {
+            Op::Get => {
+                self.registers[context.index()][decoded.result] = self.get(context, decoded.number)?;
+                step = Step::Retired;
+            }
+            Op::Put => step = self.put(context, decoded.number, second)?,
+            Op::Rpt => (next, step) = (self.repeat(context, decoded, next)?, Step::Retired),
+            Op::Trap => self.trap(context, decoded.number)?,
+            Op::Run => {
+                let entry = checked_target(first)?;
+                let vertex = memory::BASE.wrapping_add(checked_vertex(second)?).wrapping_add(4 * decoded.number);
+                // Only possible while stopped workers lend the supervisor their slots.
+                let Some(worker) = (ContextSet::WORKERS - self.course.active - self.held()).iter().next() else {
+                    self.debug.awaits_worker = true;
+                    return Ok(Step::Blocked);
+                };
+                self.launch(worker, entry, vertex);
+            }
+            Op::Runall => self.launch_all(checked_target(first)?, checked_vertex(second)?, decoded.number)?,
+            Op::Exitz => self.exit(context, first == 0),
+            Op::Exitnz => self.exit(context, first != 0),
+            Op::Exitneg => self.exit(context, (first as i32) < 0),
+            Op::Exitpos => self.exit(context, first as i32 >= 0),
+            Op::Sync => self.sync(decoded.number)?,
+            Op::Sans => self.course.barriers_owed = self.course.barriers_owed.saturating_add(decoded.number + 1),
+            Op::Delay => step = Step::Retired,
+            Op::Delaypic | Op::Delayxpic | Op::Send | Op::Sendoff | Op::Sendpic => self.exchange_out_of_row()?,
+            Op::Sendpicp => {
+                self.exchange_out_of_row()?;
+                next += 4;
+            }
+            _ => {
+                self.execute_paced(context, decoded)?;
+                step = Step::Retired;
+            }
+        }
+        self.registers[context.index()].pc = next;
+        Ok(step)
+    }
+
+    /// Sets up the loop whose body starts at `first`, and says where to go on.
+    fn repeat(&mut self, context: Context, decoded: &Decoded, first: u32) -> Result<u32, Stop> {
+        const COUNT_MASK: u32 = 0xffff;
+        let registers = &mut self.registers[context.index()];
+        let immediate = &rows::RPT_MMMN_ZI_ZI;
+        let count = match decoded.word & immediate.mask == immediate.pattern {
+            true => immediate.operands[0].extract(decoded.word),
+            false => registers[decoded.operands[0]] & COUNT_MASK,
+        };
+        if !first.is_multiple_of(BUNDLE_BYTES) {
+            return Err(Exception::InvalidOp.into());
+        }
+        let end = first + BUNDLE_BYTES * (decoded.number + 1);
+        registers.repeat = Repeat { count, first, end };
+        Ok(if count == 0 { end } else { first })
+    }
+
+    fn trap(&mut self, context: Context, number: u32) -> Result<(), Stop> {
+        let after_row = context.is_supervisor() && self.course.left_row == Some(self.supervisor().pc);
+        if after_row && self.quirks.has(Quirk::ExchangeMasksTraps) {
+            self.course.left_row = None;
+            return Ok(());
+        }
+        Err(if number.is_multiple_of(2) { Exception::Pbrk0 } else { Exception::Pbrk1 }.into())
+    }
+
+    fn launch(&mut self, worker: Context, entry: u32, vertex: u32) {
+        let initial = [csr::FP_ICTL, csr::FP_INFMT, csr::FP_ISCL].map(|csr| self.supervisor()[csr]);
+        let registers = &mut self.registers[worker.index()];
+        for (csr, value) in [csr::FP_CTL, csr::FP_NFMT, csr::FP_SCL].into_iter().zip(initial) {
+            registers[csr] = value;
+        }
+        registers[csr::FP_STS] = 0;
+        registers[Slot::m(abi::VERTEX_BASE)] = vertex;
+        registers.pc = entry;
+        if self.active_workers().is_empty() {
+            self.course.supervisor_flags |= ssr::LC.mask();
+        }
+        self.course.active = self.course.active | worker;
+        if self.quirks.has(Quirk::LaunchEscapesHalt) {
+            self.debug.escaped = self.debug.escaped | worker;
+        }
+        if self.course.unsaved.contains(worker) {
+            self.raise(worker, Gap::UnsavedRegisters.into());
+        }
+    }
+
+    fn launch_all(&mut self, entry: u32, base: u32, stride: u32) -> Result<(), Stop> {
+        if !self.active_workers().is_empty() {
+            self.course.supervisor_flags |= ssr::RAERR.mask();
+            for worker in (self.active_workers() - self.course.faulted).iter() {
+                self.raise(worker, Exception::InvalidInstr.into());
+            }
+            return Err(Exception::InvalidInstr.into());
+        }
+        for (number, worker) in (0..).zip(Context::workers()) {
+            self.launch(worker, entry, base.wrapping_add(4 * stride * number));
+        }
+        Ok(())
+    }
+
+    fn exit(&mut self, worker: Context, status: bool) {
+        self.course.active = self.course.active - worker;
+        self.debug.awaits_worker = false;
+        if !status {
+            self.course.supervisor_flags &= !ssr::LC.mask();
+        }
+        if self.course.waiting == Some(sync_zone::LOCAL) && self.active_workers().is_empty() {
+            self.wake();
+        }
+    }
+
+    fn sync(&mut self, zone: u32) -> Result<(), Stop> {
+        if (sync_zone::MASTER..sync_zone::MASTER + sync_zone::GROUP_1).contains(&zone) {
+            return Err(Gap::SyncZone.into());
+        }
+        if is_barrier(zone) && !self.quirks.has(Quirk::SyncBreakIgnored) && self.debug.breaks_on_sync() {
+            return Err(Exception::Bos.into());
+        }
+        let waits = match zone {
+            sync_zone::RECEIVE if self.supervisor()[csr::INCOMING_DCOUNT] == 0 => false,
+            sync_zone::RECEIVE if self.talks_to_host() => return Err(Gap::HostExchange.into()),
+            sync_zone::ANSWER => self.course.barriers_owed != 0,
+            sync_zone::LOCAL => !self.active_workers().is_empty(),
+            _ => true,
+        };
+        self.course.out_of_step = false;
+        if waits {
+            self.course.waiting = Some(zone);
+            self.course.active = self.course.active - SUPERVISOR;
+        }
+        Ok(())
+    }
+
+    /// Whether the next barrier may happen, as far as this tile is concerned.
+    #[inline]
+    pub fn has_arrived(&self) -> bool {
+        self.course.barriers_owed != 0 || self.barrier().is_some()
+    }
+
+    /// The zone of the barrier that the tile waits at. It first waits for its own workers.
+    #[inline]
+    pub fn barrier(&self) -> Option<u32> {
+        let zone = self.course.waiting.filter(|&zone| is_barrier(zone) && self.course.barriers_owed == 0)?;
+        (self.active_workers().is_empty() && !self.held().contains(SUPERVISOR)).then_some(zone & !sync_zone::MASTER)
+    }
+
+    /// A barrier has happened, and no row follows it on this tile.
+    pub fn pass_barrier(&mut self) {
+        if self.course.barriers_owed == 0 {
+            return self.wake();
+        }
+        self.course.barriers_owed -= 1;
+        if self.course.barriers_owed == 0 && self.course.waiting == Some(sync_zone::ANSWER) {
+            self.wake();
+        }
+    }
+
+    /// Ends the supervisor's wait. Only now does its `sync` retire.
+    fn wake(&mut self) {
+        self.end_wait();
+        self.retire(SUPERVISOR);
+    }
+
+    pub fn end_wait(&mut self) {
+        if let Some(zone) = self.course.waiting.take().filter(|&zone| is_barrier(zone)) {
+            self.course.last_barrier = Some((zone, self.course.clock));
+        }
+        self.course.active = self.course.active | SUPERVISOR;
+        if self.course.unsaved.contains(SUPERVISOR) {
+            self.raise(SUPERVISOR, Gap::UnsavedRegisters.into());
+        }
+    }
+}
+
+fn checked_vertex(base: u32) -> Result<u32, Stop> {
+    if base.is_multiple_of(4) { Ok(base) } else { Err(Exception::InvalidOp.into()) }
+}

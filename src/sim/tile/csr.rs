@@ -1,0 +1,80 @@
+//! `get` and `put`.
+
+use super::SimTile;
+use super::main_lane::Step;
+use crate::arch::csr::{self, ssr, wsr};
+use crate::arch::{Context, ContextSet, Csr, Exception, abi};
+use crate::sim::registers::{Registers, Slot};
+use crate::sim::stop::{Gap, Stop};
+
+/// `strap` is a `put` to this index.
+const SUPERVISOR_TRAP: u32 = 0xff;
+
+/// The worker whose `$mworker_base` a register of the supervisor holds.
+fn based_worker(csr: Csr) -> Option<Context> {
+    Context::new(csr.index().checked_sub(csr::WORKER0_BASE.index())? + 1)
+}
+
+#[inline]
+fn named(context: Context, index: u32) -> Result<Csr, Stop> {
+    // Nearly every injection names one of these two.
+    match [csr::DBG_DATA, csr::PC].into_iter().find(|csr| csr.index() == index) {
+        Some(csr) => Ok(csr),
+        None => Ok(Csr::from_index(context, index).ok_or(Exception::InvalidOp)?),
+    }
+}
+
+impl SimTile {
+    #[inline]
+    pub(super) fn get(&self, context: Context, index: u32) -> Result<u32, Stop> {
+        let (registers, course) = (&self.registers[context.index()], &self.course);
+        let exception = || self.exception(context).map_or(0, Exception::number);
+        Ok(match named(context, index)? {
+            csr::PC => registers.pc,
+            csr::DBG_DATA => self.debug.data,
+            csr::SSR => {
+                ssr::ETYPE.set(ssr::ANS.set(course.supervisor_flags, (course.barriers_owed != 0).into()), exception())
+            }
+            csr::WSR => {
+                let flags = wsr::ERPT.set(context.number() - 1, course.spoiled.contains(context).into());
+                wsr::ETYPE.set(flags, exception())
+            }
+            csr::TILE_ID => self.id.number(),
+            csr::CTXT_STS => self.status(),
+            csr::SCOUNT_L | csr::COUNT_L => course.clock as u32,
+            csr::SCOUNT_U | csr::COUNT_U => (course.clock >> 32) as u32,
+            csr::ANS_DCOUNT => course.barriers_owed,
+            csr::VERTEX_BASE => registers[Slot::m(abi::VERTEX_BASE)],
+            csr::WORKER_BASE => registers[Slot::m(abi::WORKER_BASE)],
+            csr::REPEAT_COUNT => registers.repeat.count,
+            csr::REPEAT_FIRST => registers.repeat.first,
+            csr::REPEAT_END => registers.repeat.end,
+            other if Registers::stores(other) => registers[other],
+            other => match based_worker(other) {
+                Some(worker) => self.registers[worker.index()][Slot::m(abi::WORKER_BASE)],
+                None => self.debug.get(other),
+            },
+        })
+    }
+
+    /// A write to a register that only reports, such as the PC, has no effect.
+    #[inline]
+    pub(super) fn put(&mut self, context: Context, index: u32, value: u32) -> Result<Step, Stop> {
+        if index == SUPERVISOR_TRAP {
+            return Err(Gap::SupervisorTrap.into());
+        }
+        match named(context, index)? {
+            csr::DBG_DATA => self.debug.data = value,
+            other if Registers::stores(other) => self.registers[context.index()][other] = value,
+            other => {
+                match based_worker(other) {
+                    Some(worker) => self.registers[worker.index()][Slot::m(abi::WORKER_BASE)] = value,
+                    None if other == csr::DBG_ECLR => self.resume(ContextSet::from_bits(value) - context),
+                    None => self.debug.put(other, value, self.quirks),
+                }
+                return Ok(Step::Rescheduled);
+            }
+        }
+        Ok(Step::Retired)
+    }
+}
