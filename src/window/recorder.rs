@@ -48,17 +48,16 @@ impl<W: Window> Window for Recorder<W> {
     fn transact(&mut self, accesses: &[Access], reads: &mut Vec<u32>) -> Result<(), WindowError> {
         let earlier = reads.len();
         let outcome = self.window.transact(accesses, reads);
-        let mut answered = Access::with_answers(accesses, &reads[earlier..])
-            .take_while(|(access, answer)| answer.is_some() == access.is_read())
+        let mut done: Vec<_> = Access::with_answers(accesses, &reads[earlier..])
             .map(|(access, answer)| Answered { access, answer })
-            .peekable();
-        let mut left = accesses.len() - usize::from(outcome.is_err() && !accesses.is_empty());
-        // A failed batch keeps back its last access, so that a replay of it reaches the failure.
-        while left > 0 && answered.peek().is_some() {
-            let count = left.min(FRAME_ACCESSES);
-            let part: Vec<_> = answered.by_ref().take(count).collect();
-            left = if part.len() < count { 0 } else { left - count };
-            self.save(&Entry::Accesses(part));
+            .collect();
+        if outcome.is_err() {
+            // Only what led up to the last answer is known to have happened, and a replay must reach the failure.
+            done.truncate(done.iter().rposition(|each| each.answer.is_some()).map_or(0, |last| last + 1));
+            done.truncate(accesses.len().saturating_sub(1));
+        }
+        for part in done.chunks(FRAME_ACCESSES) {
+            self.save(&Entry::Accesses(part.to_vec()));
         }
         outcome.inspect_err(|error| self.save(&Entry::Failed(error.to_string())))
     }
