@@ -1,8 +1,7 @@
 //! How long a word takes between two tiles, and which way it must leave.
 
 use super::Event;
-use super::exchange;
-use crate::arch::{PhysicalTile, tiles};
+use crate::arch::{PhysicalTile, exchange, tiles};
 
 /// The way from one tile to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

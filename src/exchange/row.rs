@@ -58,6 +58,23 @@ pub fn rows_after(code: &mut Code<'_>, register: &mut dyn FnMut(u8) -> Option<u3
     rows
 }
 
+/// Whether `words` words from `start` share a memory element with `code`, whose fetches they would clash with.
+pub fn shares_element(code: Range<Address>, start: Address, words: u32) -> bool {
+    // Code lies where the elements are linear, so the ends tell.
+    let last = (start + 4 * (words - 1)).element();
+    start.word().is_executable() && start.element() <= (code.end - 1).element() && code.start.element() <= last
+}
+
+/// Whether a conditional branch jumps when its register holds `value`.
+pub(crate) fn is_taken(branch: Instruction, value: u32) -> bool {
+    match branch.op() {
+        Op::Brz => value == 0,
+        Op::Brneg => value.cast_signed() < 0,
+        Op::Brpos => value.cast_signed() >= 0,
+        _ => value != 0,
+    }
+}
+
 fn fetch(code: &mut Code<'_>, address: Address) -> Option<Issue> {
     let word = Some(address).filter(|address| address.is_executable()).and_then(code)?;
     Instruction::decode(word).filter(|first| !first.is_bundled()).map(|first| Issue { first, aux: None })
@@ -94,12 +111,8 @@ impl Walk {
             Flow::Jump(target) | Flow::Call { target, .. } => [Some(target), None],
             Flow::Indirect(number) => [self.register(number, at_sync).map(Address), None],
             Flow::Branch(target) => {
-                let taken = self.register(instruction.operand(0) as u8, at_sync).map(|value| match instruction.op() {
-                    Op::Brz => value == 0,
-                    Op::Brneg => value.cast_signed() < 0,
-                    Op::Brpos => value.cast_signed() >= 0,
-                    _ => value != 0,
-                });
+                let taken =
+                    self.register(instruction.operand(0) as u8, at_sync).map(|value| is_taken(instruction, value));
                 [(taken != Some(false)).then_some(target), (taken != Some(true)).then_some(next)]
             }
             Flow::Repeat(_) | Flow::Exit => [None, None],

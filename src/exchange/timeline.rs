@@ -1,7 +1,7 @@
 //! What one tile's row does, and at which event.
 
-use super::{Code, RowSpan, exchange};
-use crate::arch::{Address, PhysicalTile, Tile, mux};
+use super::{Code, RowSpan};
+use crate::arch::{Address, PhysicalTile, Tile, exchange, mux};
 use crate::isa::{Instruction, Op};
 
 /// A time, counted in exchange events from the release of the barrier.

@@ -53,7 +53,7 @@ fn batches() -> impl Strategy<Value = Vec<Vec<Access>>> {
 }
 
 /// `PROPTEST_CASES` makes a longer run of it.
-fn seeded(cases: u32) -> Config {
+pub fn seeded(cases: u32) -> Config {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
