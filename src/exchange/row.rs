@@ -19,7 +19,7 @@ pub struct RowSpan {
     pub lead: Range<Address>,
     /// From the first timed instruction to the last or, in a row that was called, to its return.
     pub row: Range<Address>,
-    /// The first address out of exchange. For a row that holds its own `sync`, that is its closing `br`.
+    /// The first address out of exchange. For a row that no `call` after the `sync` leads to, its closing `br`.
     pub resume: Address,
     /// Each instruction that runs between the `sync` and the row.
     pub path: Vec<Address>,
@@ -49,7 +49,7 @@ pub fn rows_after(code: &mut Code<'_>, register: &mut dyn FnMut(u8) -> Option<u3
     while let Some(mut walk) = walks.pop() {
         let Some(issue) = fetch(code, walk.at) else { continue };
         if issue.first.is_exchange() {
-            rows.extend(walk.row(code, register, sync));
+            rows.extend(walk.row(code, sync));
         } else if walk.path.len() < LONGEST_LEAD && !ends_exchange(issue.first) {
             let onward = walk.advance(issue, register);
             walks.extend(onward.into_iter().flatten().map(|at| Walk { at, ..walk.clone() }));
@@ -129,7 +129,7 @@ impl Walk {
     }
 
     /// The row that starts where this walk has arrived.
-    fn row(self, code: &mut Code<'_>, at_sync: &mut dyn FnMut(u8) -> Option<u32>, sync: Address) -> Option<RowSpan> {
+    fn row(self, code: &mut Code<'_>, sync: Address) -> Option<RowSpan> {
         let (mut at, mut end, mut moves_data) = (self.at, self.at, false);
         // A few ordinary instructions, such as padding, may lie between timed ones.
         while let Some(issue) = fetch(code, at).filter(|_| ((at - end) as usize) < 4 * LONGEST_LEAD) {
@@ -148,10 +148,9 @@ impl Walk {
         }
         let straight = (1..).zip(&self.path).take_while(|&(count, &address)| address == sync + 4 * count).count();
         let lead = sync + 4..sync + 4 * (straight as u32 + 1);
+        // Only a link set on the way counts, so that a row's extent never depends on what else is known.
         let returns_to = match fetch(code, end).map(|issue| issue.flow(end)) {
-            Some(Flow::Indirect(link)) if self.at != lead.end || self.written.iter().any(|&(m, _)| m == link) => {
-                self.register(link, at_sync).map(Address)
-            }
+            Some(Flow::Indirect(link)) => self.register(link, &mut |_| None).map(Address),
             _ => None,
         };
         let row = self.at..if returns_to.is_some() { end + 4 } else { end };

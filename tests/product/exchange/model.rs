@@ -115,11 +115,11 @@ fn registers_settle_which_row_follows() {
     let words =
         [SYNC, rows::BRZ_MMMN_ZI.pack(&[0, START.0 + 20]), rows::BR_MMMN.pack(&[1]), SEND, RETURN, SEND, RETURN];
     let found = |m0: Option<u32>, m1: Option<u32>| -> Vec<_> {
-        let mut register = |number| [m0, m1].get(usize::from(number)).copied().unwrap_or(Some(START.0 + 400));
+        let mut register = |number| [m0, m1].get(usize::from(number)).copied().flatten();
         rows_after(&mut code(&words), &mut register, START).into_iter().map(extent).collect()
     };
-    assert_eq!(found(Some(1), Some(START.0 + 12)), [[3, 5, 100]]);
-    assert_eq!(found(Some(0), Some(START.0 + 12)), [[5, 7, 100]]);
+    assert_eq!(found(Some(1), Some(START.0 + 12)), [[3, 4, 4]]);
+    assert_eq!(found(Some(0), Some(START.0 + 12)), [[5, 6, 6]]);
     assert_eq!(found(None, Some(START.0 + 12)).len(), 2);
     assert_eq!(found(Some(1), None).len(), 0);
 }
