@@ -4,6 +4,7 @@ use super::Simulator;
 use super::exchange::Flight;
 use super::stop::Gap;
 use crate::arch::{Context, PhysicalTile, is_host_barrier};
+use crate::snapshot::History;
 
 #[derive(Default)]
 pub struct Barriers {
@@ -56,7 +57,7 @@ impl Simulator {
     /// Lets a complete barrier happen, and says how many tiles that concerned.
     pub(super) fn settle_barriers(&mut self) -> u64 {
         self.barriers.changed = false;
-        if self.barriers.flight.is_some() {
+        if self.barriers.flight.is_some() || self.is_replaying() {
             return 0;
         }
         let Some(zone) = self.complete_barrier() else { return 0 };
@@ -76,14 +77,14 @@ impl Simulator {
 
     fn stop_at_incomplete_barrier(&mut self) -> u64 {
         let mut stopped = 0;
-        for &id in &self.barriers.members {
+        for id in self.barriers.members.clone() {
             let tile = self.tiles.touch(id);
             if tile.course.waiting.is_some() && !tile.held().contains(Context::SUPERVISOR) {
                 tile.raise(Context::SUPERVISOR, Gap::UnsavedTiles.into());
+                self.review(id);
                 stopped += 1;
             }
         }
-        self.excepted |= stopped > 0;
         stopped
     }
 }

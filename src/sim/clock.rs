@@ -37,7 +37,7 @@ fn take_turn(tile: &mut SimTile, rounds: u32, decoder: &mut Decoder) -> Turn {
         tile.continue_injection(decoder);
     }
     let clock = tile.course.clock;
-    let rounds = tile.run(rounds, decoder);
+    let rounds = tile.taped(|tile| tile.run(rounds, decoder));
     Turn { tile: tile.id, rounds, work: WORK_PER_TURN + tile.course.clock - clock }
 }
 
@@ -47,9 +47,9 @@ impl Simulator {
         let Some(tile) = self.tiles.slots[id.index()].as_deref_mut() else { return 0 };
         if tile.debug.exchange_pc.is_some() {
             self.continue_exchange(1);
-        } else if !tile.runnable().is_empty() || tile.debug.injector.is_busy() {
-            let turn = take_turn(tile, 1, &mut self.decoder);
-            self.end_turn(turn);
+        } else if tile.has_work() {
+            take_turn(tile, 1, &mut self.decoder);
+            self.review(id);
         }
         if self.barriers.changed {
             self.settle_barriers();
@@ -73,7 +73,7 @@ impl Simulator {
             let mut passed = turns.iter().map(|turn| u64::from(turn.rounds)).max().unwrap_or(0);
             for turn in turns.drain(..) {
                 work = work.saturating_sub(turn.work);
-                self.end_turn(turn);
+                self.review(turn.tile);
             }
             passed = passed.max(self.continue_exchange(if passed == 0 { rounds } else { passed }));
             let released = if self.barriers.changed { self.settle_barriers() } else { 0 };
@@ -107,15 +107,6 @@ impl Simulator {
         }
         if let Some(average) = turns.iter().map(|turn| turn.work).sum::<u64>().checked_div(awake) {
             self.work_per_turn = average.max(self.work_per_turn / 2);
-        }
-    }
-
-    fn end_turn(&mut self, turn: Turn) {
-        let tile = self.tiles.touch(turn.tile);
-        self.excepted |= tile.excepted;
-        self.barriers.changed |= turn.rounds > 0 && tile.has_arrived();
-        if tile.runnable().is_empty() {
-            self.awake.remove(tile.logical);
         }
     }
 }

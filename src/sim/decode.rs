@@ -1,5 +1,6 @@
 //! Instructions in the form that executes fastest, and a cache of them.
 
+use super::float::Lanewise;
 use super::registers::Slot;
 use crate::arch::Scope;
 use crate::isa::{Instruction, Lane, Op};
@@ -35,6 +36,7 @@ pub struct Decoded {
     pub stepped: Slot,
     /// The `$a` registers that it writes, a bit for each.
     pub written_a: u16,
+    pub lanewise: Option<Lanewise>,
 }
 
 impl Decoded {
@@ -49,10 +51,12 @@ impl Decoded {
             result: Slot::DISCARD,
             stepped: Slot::DISCARD,
             written_a: 0,
+            lanewise: None,
         };
         let Some(instruction) = Instruction::decode(word) else { return decoded };
         (decoded.op, decoded.flags) = (instruction.op(), flags(instruction));
         decoded.written_a = instruction.written_a();
+        decoded.lanewise = Lanewise::of(instruction.row.mnemonic);
         for (position, operand) in instruction.row.operands.iter().enumerate() {
             let value = operand.extract(word);
             if operand.kind.registers() == 0 {

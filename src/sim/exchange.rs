@@ -5,7 +5,7 @@
 
 use super::Simulator;
 use super::stop::{Gap, Stop};
-use crate::arch::{Context, PhysicalTile, Tile, tiles};
+use crate::arch::{Context, Tile, tiles};
 use crate::exchange::{Event, Phase, Reception, RowSpan, Transfer};
 use std::collections::BTreeMap;
 
@@ -51,27 +51,16 @@ impl Simulator {
     /// Runs the rows, delivers their words, and lets every member go on.
     pub(super) fn finish_exchange(&mut self) {
         let Some(flight) = self.barriers.flight.take() else { return };
-        let members = std::mem::take(&mut self.barriers.members);
-        for &id in &members {
+        let marks = self.mark_members();
+        for &id in &self.barriers.members {
             let tile = self.tiles.touch(id);
-            tile.excepted = false;
             if !flight.rows.contains_key(&tile.logical) {
                 tile.pass_barrier();
             }
         }
-        self.exchange(&flight);
-        self.rouse(&members);
-        self.barriers.members = members;
-    }
-
-    fn rouse(&mut self, members: &[PhysicalTile]) {
-        for &id in members {
-            let tile = self.tiles.touch(id);
-            self.excepted |= tile.excepted;
-            self.awake.insert(tile.logical);
-        }
-        // What `sans` covers may already complete the next barrier.
-        self.barriers.changed = true;
+        let transfers = self.exchange(&flight);
+        self.record_barrier(marks, transfers);
+        (0..self.barriers.members.len()).for_each(|index| self.review(self.barriers.members[index]));
     }
 
     /// Returns the transfers that were stored.

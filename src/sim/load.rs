@@ -22,7 +22,7 @@ impl Simulator {
     pub fn reset(&mut self) {
         self.tiles.slots.fill_with(|| None);
         self.tiles.retirement_break = 0;
-        self.awake = TileSet::default();
+        (self.awake, self.tiles.lacking, self.record) = Default::default();
         let host_answers = self.barriers.acknowledgements.is_none();
         self.barriers = Barriers::default();
         self.set_host_answers(host_answers);

@@ -4,25 +4,33 @@
 //! accesses always give the same run.
 
 mod barrier;
+mod card;
 mod clock;
 mod decode;
 mod exchange;
+mod float;
+mod history;
 mod integer;
 mod load;
 mod memory;
 mod quirk;
 mod registers;
+mod shared;
 mod stop;
 mod tile;
 
+pub use card::serve_card;
 pub use quirk::{Quirk, Quirks, UnknownQuirk};
+pub use shared::SharedSimulator;
 
-use crate::arch::{PhysicalTile, Thread, TileSet, tdi, tiles};
+use crate::arch::{Context, PhysicalTile, Thread, TileSet, tdi, tiles};
 use crate::window::{Access, Port, Progress, Window, WindowError};
 use barrier::Barriers;
 use decode::Decoder;
+use history::Record;
 use memory::Memory;
 use std::time::Duration;
+use stop::Stop;
 use tile::SimTile;
 
 /// The tiles by physical number. One that nothing has touched does not exist yet.
@@ -31,6 +39,8 @@ struct Tiles {
     quirks: Quirks,
     /// What `DBG_RBRK` holds in an untouched tile.
     retirement_break: u32,
+    /// Those that have stopped at something that is not simulated, and that no notice has named yet.
+    lacking: TileSet,
 }
 
 impl Tiles {
@@ -60,6 +70,7 @@ pub struct Simulator {
     awake: TileSet,
     barriers: Barriers,
     decoder: Decoder,
+    record: Option<Record>,
     /// A context has stopped since the current wait began.
     excepted: bool,
     /// About how many instructions a tile has lately run in a turn.
@@ -70,10 +81,16 @@ impl Simulator {
     /// A chip with no program.
     pub fn new(quirks: Quirks) -> Self {
         Self {
-            tiles: Tiles { slots: (0..tiles::COUNT).map(|_| None).collect(), quirks, retirement_break: 0 },
+            tiles: Tiles {
+                slots: (0..tiles::COUNT).map(|_| None).collect(),
+                quirks,
+                retirement_break: 0,
+                lacking: TileSet::default(),
+            },
             awake: TileSet::default(),
             barriers: Barriers::default(),
             decoder: Decoder::default(),
+            record: None,
             excepted: false,
             work_per_turn: 0,
         }
@@ -82,6 +99,25 @@ impl Simulator {
     /// The quirks that it was made with.
     pub fn quirks(&self) -> Quirks {
         self.tiles.quirks
+    }
+
+    /// Takes note of a tile that may have stopped, or come to a barrier or left one.
+    fn review(&mut self, id: PhysicalTile) {
+        let tile = self.tiles.touch(id);
+        let (number, excepted) = (tile.logical, std::mem::take(&mut tile.excepted));
+        self.excepted |= excepted;
+        self.barriers.changed |= tile.has_arrived();
+        if !tile.has_work() {
+            self.awake.remove(number);
+        } else {
+            self.awake.insert(number);
+        }
+        if let Some(record) = &mut self.record {
+            record.collect(tile);
+        }
+        if excepted && tile.course.faults.iter().any(|fault| matches!(fault, Some(Stop::Gap(_)))) {
+            self.tiles.lacking.insert(number);
+        }
     }
 
     #[inline]
@@ -103,12 +139,20 @@ impl Simulator {
             tile.continue_injection(&mut self.decoder);
         }
         tile.write_port(register, value, &mut self.decoder);
-        if matches!(register, tdi::DBG_IEXEC | tdi::DBG_ECLR | tdi::DBG_RBRK) {
-            self.awake.insert(tile.logical);
-            self.barriers.changed |= register == tdi::DBG_ECLR;
-            if tile.debug.exchange_pc.is_some() && tile.halts_in_exchange() {
-                self.finish_exchange();
+        match register {
+            tdi::DBG_IEXEC if self.record.is_none() => drop(self.awake.insert(tile.logical)),
+            tdi::DBG_IEXEC => self.review(id),
+            tdi::DBG_ECLR | tdi::DBG_RBRK => {
+                let released = register == tdi::DBG_ECLR || !tile.debug.halting().contains(Context::SUPERVISOR);
+                if let Some(record) = self.record.as_mut().filter(|_| released) {
+                    record.abandon_future();
+                }
+                if tile.debug.exchange_pc.is_some() && tile.halts_in_exchange() {
+                    self.finish_exchange();
+                }
+                self.review(id);
             }
+            _ => {}
         }
     }
 }

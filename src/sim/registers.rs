@@ -115,6 +115,12 @@ impl Registers {
         }
     }
 
+    /// Whether no instruction could tell the two apart.
+    pub fn holds_the_same(&self, other: &Self) -> bool {
+        let readable = ..usize::from(Slot::DISCARD.0);
+        self.file[readable] == other.file[readable] && *self == Self { file: self.file, ..other.clone() }
+    }
+
     /// Whether the control register is plain storage, which indexing reaches.
     pub fn stores(csr: Csr) -> bool {
         position(csr).is_some()

@@ -3,63 +3,162 @@
 use crate::arch::{Context, Csr, Exception, csr};
 use crate::isa::Op;
 use crate::sim::decode::{Decoded, flag};
+use crate::sim::float::{self, Format, Function, Unit, half, pack_halves};
 use crate::sim::integer;
 use crate::sim::registers::Registers;
 use crate::sim::stop::{Gap, Stop};
+
+const GENERATOR: [Csr; 4] = [csr::PRNG_0_0, csr::PRNG_0_1, csr::PRNG_1_0, csr::PRNG_1_1];
 
 /// What an aux-lane instruction is about to write.
 pub struct Effect {
     /// The result; only the first word if that is one register.
     values: [u32; 2],
+    /// Bits for `$FP_STS`.
+    raised: u32,
     besides: Besides,
 }
 
 enum Besides {
     Nothing,
     Put(Csr),
+    Accumulate([u32; 2]),
+    /// The values are the random generator's new state.
+    Draw,
 }
 
 impl Effect {
     #[inline(always)]
+    fn of(values: [u32; 2]) -> Self {
+        Self { values, raised: 0, besides: Besides::Nothing }
+    }
+
+    #[inline(always)]
     pub fn apply(self, decoded: &Decoded, registers: &mut Registers) {
-        match decoded.written_a.count_ones() {
-            1 => registers[decoded.result] = self.values[0],
-            _ => registers.set_group(decoded.result, self.values),
+        if decoded.written_a.is_power_of_two() {
+            registers[decoded.result] = self.values[0];
+        } else {
+            registers.set_group(decoded.result, self.values);
         }
+        registers[csr::FP_STS] |= self.raised;
         match self.besides {
             Besides::Nothing => {}
             Besides::Put(csr) => put_upper(registers, csr, self.values[0]),
+            Besides::Accumulate(sums) => registers.accumulators = Some(sums),
+            Besides::Draw => [registers[GENERATOR[0]], registers[GENERATOR[1]]] = self.values,
         }
     }
 }
 
 #[inline(always)]
 pub fn evaluate(registers: &Registers, decoded: &Decoded) -> Result<Effect, Stop> {
-    let plain = |values| Ok(Effect { values, besides: Besides::Nothing });
     let (mut x, y) = (registers.group::<2>(decoded.operands[1]), registers.group::<2>(decoded.operands[2]));
     if decoded.has(flag::BROADCAST | flag::BROADCAST_UPPER) {
-        let half = if decoded.has(flag::BROADCAST) { x[0] & 0xffff } else { x[0] >> 16 };
-        x = [half * 0x1_0001; 2];
+        x = [match decoded.lanewise {
+            Some(lanewise) if lanewise.format == Format::F32v2 => x[0],
+            _ if decoded.has(flag::BROADCAST) => (x[0] & 0xffff) * 0x1_0001,
+            _ => (x[0] >> 16) * 0x1_0001,
+        }; 2];
+    }
+    if let Some(lanewise) = decoded.lanewise {
+        let mut unit = Unit::new(registers[csr::FP_CTL]);
+        let values = unit.lanewise(lanewise, x, y);
+        return Ok(Effect { raised: unit.finish()?, ..Effect::of(values) });
     }
     if let Some(value) = integer::evaluate(decoded.op, x[0], y[0].wrapping_add(decoded.number)) {
-        return plain([value, 0]);
+        return Ok(Effect::of([value, 0]));
     }
-    if let Some(values) = integer::evaluate_pairs(decoded.op, x, y) {
-        return plain(values);
-    }
-    let upper = || {
-        let worker = Context::workers().next()?;
-        Csr::from_index(worker, Csr::UPPER + decoded.number)
-    };
-    match decoded.op {
-        Op::Uget => plain([get_upper(registers, upper().ok_or(Exception::InvalidOp)?), 0]),
-        Op::Uput => Ok(Effect { values: x, besides: Besides::Put(upper().ok_or(Exception::InvalidOp)?) }),
-        op => Err(Gap::Instruction(op).into()),
+    match integer::evaluate_pairs(decoded.op, x, y) {
+        Some(values) => Ok(Effect::of(values)),
+        None => evaluate_rare(registers, decoded, x, y),
     }
 }
 
-fn get_upper(registers: &Registers, csr: Csr) -> u32 {
-    if Registers::stores(csr) { registers[csr] } else { 0 }
+/// Conversions, instructions that mix lanes, and the upper control registers.
+#[inline(never)]
+fn evaluate_rare(registers: &Registers, decoded: &Decoded, x: [u32; 2], y: [u32; 2]) -> Result<Effect, Stop> {
+    let (mut unit, mut besides) = (Unit::new(registers[csr::FP_CTL]), Besides::Nothing);
+    let single = f32::from_bits(x[0]);
+    let upper = || {
+        let mut in_workers =
+            Context::workers().filter_map(|worker| Csr::from_index(worker, Csr::UPPER + decoded.number));
+        in_workers.next().ok_or(Exception::InvalidOp)
+    };
+    // Only the lanes that an instruction has may raise flags.
+    let lanes = |count: usize, each: &mut dyn FnMut(usize) -> u32| -> [u32; 4] {
+        std::array::from_fn(|lane| if lane < count { each(lane) } else { 0 })
+    };
+    let singles = |[low, high, ..]: [u32; 4]| [low, high];
+    let halves = |lanes: [u32; 4]| pack_halves(lanes.map(|lane| lane as u16));
+    let values = match decoded.op {
+        Op::F32fromi32 | Op::F32fromui32 => {
+            let exact = if decoded.op == Op::F32fromi32 { f64::from(x[0] as i32) } else { f64::from(x[0]) };
+            if f64::from(exact as f32) != exact {
+                unit.rounds();
+            }
+            [(exact as f32).to_bits(), 0]
+        }
+        Op::F32toi32 | Op::F32toui32 => {
+            let range =
+                if decoded.op == Op::F32toi32 { i32::MIN.into()..=i32::MAX.into() } else { 0.0..=u32::MAX.into() };
+            let whole = Some(f64::from(unit.whole(single)?)).filter(|whole| range.contains(whole));
+            [whole.ok_or(Gap::Conversion)? as i64 as u32, 0]
+        }
+        Op::F32int if single.is_nan() => [unit.widen(single), 0],
+        Op::F32int => [float::whole(single, decoded.number)?.to_bits(), 0],
+        Op::F16tof32 => [unit.widen(half(x, 0)), 0],
+        Op::F16v2tof32 => [0, 1].map(|lane| unit.widen(half(x, lane))),
+        Op::F32tof16 => pack_halves([unit.narrow(single); 4]),
+        Op::F32v2tof16 | Op::F32v4tof16 => {
+            let (sources, count) =
+                (registers.group::<4>(decoded.operands[1]), if decoded.op == Op::F32v2tof16 { 2 } else { 4 });
+            halves(lanes(count, &mut |lane| unit.narrow(f32::from_bits(sources[lane])).into()))
+        }
+        Op::F16v2sum | Op::F16v4sum => {
+            let count = if decoded.op == Op::F16v2sum { 1 } else { 2 };
+            singles(lanes(count, &mut |pair| {
+                unit.calculate(Function::Add, half(x, 2 * pair), half(x, 2 * pair + 1)).to_bits()
+            }))
+        }
+        Op::F16v2maxc | Op::F16v4maxc => {
+            // A scalar half fills both halves of its register.
+            let pairs = if decoded.op == Op::F16v2maxc { [x[0]; 2] } else { x };
+            halves(lanes(2, &mut |pair| {
+                let larger = unit.extreme(Function::Max, half(pairs, 2 * pair), half(pairs, 2 * pair + 1));
+                unit.narrow(larger).into()
+            }))
+        }
+        Op::F32v2axpy => {
+            besides = Besides::Accumulate([0, 1].map(|lane| {
+                let product =
+                    unit.calculate(Function::Mul, f32::from_bits(registers[csr::TAS]), f32::from_bits(x[lane]));
+                unit.calculate(Function::Add, product, f32::from_bits(y[lane])).to_bits()
+            }));
+            match registers.accumulators {
+                Some(previous) => previous,
+                None if decoded.written_a == 0 => [0; 2],
+                None => return Err(Gap::UnsavedAccumulators.into()),
+            }
+        }
+        Op::Urand32 | Op::Urand64 => {
+            besides = Besides::Draw;
+            draw([registers[GENERATOR[0]], registers[GENERATOR[1]]])
+        }
+        Op::Uget => [upper().map(|csr| if Registers::stores(csr) { registers[csr] } else { 0 })?, 0],
+        Op::Uput => {
+            besides = Besides::Put(upper()?);
+            x
+        }
+        op => return Err(Gap::Instruction(op).into()),
+    };
+    Ok(Effect { values, raised: unit.finish()?, besides })
+}
+
+/// The hardware's generator is not public. This one only promises varied bits, and the same in every run.
+fn draw([low, high]: [u32; 2]) -> [u32; 2] {
+    const MULTIPLIER: u64 = 0x5851_f42d_4c95_7f2d;
+    let state = (u64::from(high) << 32 | u64::from(low)).wrapping_add(1).wrapping_mul(MULTIPLIER).rotate_left(29);
+    [state as u32, (state >> 32) as u32]
 }
 
 fn put_upper(registers: &mut Registers, target: Csr, value: u32) {
@@ -71,11 +170,7 @@ fn put_upper(registers: &mut Registers, target: Csr, value: u32) {
                 registers.accumulators = Some([0; 2]);
             }
         }
-        csr::PRNG_SEED => {
-            for (word, state) in (1..).zip([csr::PRNG_0_0, csr::PRNG_0_1, csr::PRNG_1_0, csr::PRNG_1_1]) {
-                registers[state] = value.rotate_left(8 * word) ^ word;
-            }
-        }
+        csr::PRNG_SEED => GENERATOR.into_iter().for_each(|state| registers[state] = value),
         _ => registers[target] = value,
     }
 }

@@ -32,6 +32,11 @@ impl SimTile {
         if starved || self.slots_are_taken() { ready - SUPERVISOR } else { ready }
     }
 
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        !self.runnable().is_empty() || self.debug.injector.is_busy()
+    }
+
     /// Runs up to `rounds` rounds, and says how many. It ends with the round in which a context stops.
     pub fn run(&mut self, rounds: u32, decoder: &mut Decoder) -> u32 {
         let mut done = 0;

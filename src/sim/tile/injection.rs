@@ -115,6 +115,9 @@ impl SimTile {
             return;
         }
         let pc = self.registers[context.index()].pc;
+        if self.tape.is_some() {
+            self.before_taped_injection(context);
+        }
         self.debug.injecting = true;
         let outcome = if decoded.has(flag::AUX) {
             self.execute_aux(context, decoded, pc)
@@ -122,6 +125,9 @@ impl SimTile {
             self.execute(context, decoded, pc)
         };
         self.debug.injecting = false;
+        if self.tape.is_some() {
+            self.after_taped_injection(context, request.word);
+        }
         match outcome {
             Ok(_) => {}
             Err(Stop::Gap(gap)) => {

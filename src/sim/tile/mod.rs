@@ -14,6 +14,7 @@ mod row;
 pub use barrel::Burst;
 pub use debug::DebugUnit;
 
+use super::history::Tape;
 use super::memory::Memory;
 use super::quirk::Quirks;
 use super::registers::Registers;
@@ -59,6 +60,7 @@ pub struct SimTile {
     pub course: Course,
     pub memory: Memory,
     pub debug: DebugUnit,
+    pub tape: Option<Box<Tape>>,
     /// While history is recorded: who issued, in order.
     pub order: Option<Vec<Burst>>,
     /// Whether a context has stopped since the chip last asked.
@@ -71,7 +73,18 @@ impl SimTile {
         let mut registers: [Registers; _] = Default::default();
         registers[SUPERVISOR.index()][csrs::INCOMING_MUX] = mux::NOBODY;
         let (course, debug) = Default::default();
-        Self { id, logical: id.logical(), quirks, registers, course, memory, debug, order: None, excepted: false }
+        Self {
+            id,
+            logical: id.logical(),
+            quirks,
+            registers,
+            course,
+            memory,
+            debug,
+            tape: None,
+            order: None,
+            excepted: false,
+        }
     }
 
     pub fn start(&mut self, entry: Address) {
@@ -128,6 +141,15 @@ impl SimTile {
                 self.course.faulted = self.course.faulted | context;
                 self.course.faults[context.index()] = Some(stop);
             }
+        }
+    }
+
+    /// Stops each running context where it is, as a halt would have left it.
+    pub fn hold(&mut self) {
+        self.debug.stopped = ContextSet::NONE;
+        self.debug.awaits_worker = false;
+        for context in (self.course.active - self.course.faulted).iter() {
+            self.debug.stop(context, Exception::Rbrk);
         }
     }
 

@@ -1,0 +1,92 @@
+//! The entries of history.
+//!
+//! A stretch of running is kept as the state before it and the order of issue, not instruction by
+//! instruction: that costs little time and memory, and any point within it can be had by running it again.
+
+use crate::arch::{Context, PhysicalTile};
+use crate::exchange::Transfer;
+use crate::sim::memory::Overwritten;
+use crate::sim::registers::Registers;
+use crate::sim::tile::{Burst, Course, SimTile};
+use crate::snapshot::Direction;
+
+/// The parts of a tile that something changed, as they are on the other side of that change.
+pub struct Change {
+    pub tile: PhysicalTile,
+    pub course: Option<Course>,
+    pub registers: Vec<(Context, Registers)>,
+    pub words: Vec<Overwritten>,
+}
+
+impl Change {
+    /// Takes the tile across the change. Crossing back the other way restores both.
+    pub fn cross(&mut self, tile: &mut SimTile, direction: Direction) {
+        if let Some(course) = &mut self.course {
+            std::mem::swap(course, &mut tile.course);
+        }
+        for (context, registers) in &mut self.registers {
+            std::mem::swap(registers, &mut tile.registers[context.index()]);
+        }
+        let swap = |(address, value): &mut Overwritten| *value = tile.memory.swap(*address, *value);
+        match direction {
+            Direction::Back => self.words.iter_mut().rev().for_each(swap),
+            Direction::Forward => self.words.iter_mut().for_each(swap),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.registers[..]) + size_of_val(&self.words[..])
+    }
+}
+
+pub enum Entry {
+    /// A tile ran by itself.
+    Run { change: Change, order: Vec<Burst> },
+    /// The debugger changed a context or memory. If that moved the PC, it stood in for an instruction.
+    Edit { change: Change, context: Context },
+    /// A barrier happened, with its exchange.
+    Barrier { changes: Vec<Change>, transfers: Vec<Transfer> },
+}
+
+impl Entry {
+    pub fn changes(&mut self) -> &mut [Change] {
+        match self {
+            Self::Run { change, .. } | Self::Edit { change, .. } => std::slice::from_mut(change),
+            Self::Barrier { changes, .. } => changes,
+        }
+    }
+
+    pub fn instructions(&self) -> u64 {
+        let Self::Run { order, .. } = self else { return 0 };
+        order.iter().map(|burst| u64::from(burst.rounds) * u64::from(burst.contexts.bits().count_ones())).sum()
+    }
+
+    /// Into how many parts a search can cut it.
+    pub fn steps(&self) -> u64 {
+        self.instructions().max(1)
+    }
+
+    /// Whether both are writes of one tile's memory by the debugger, which are kept as one entry.
+    pub fn continues_with(&self, next: &Self) -> bool {
+        let written_tile = |entry: &Self| match entry {
+            Self::Edit { change, .. } if change.registers.is_empty() => Some(change.tile),
+            _ => None,
+        };
+        written_tile(next).is_some() && written_tile(self) == written_tile(next)
+    }
+
+    pub fn bytes(&self) -> usize {
+        /// The allocator's own share of the three lists, and the slack of the list of entries.
+        const OVERHEAD: usize = 3 * 16 + size_of::<Entry>();
+        let lists = match self {
+            Self::Run { change, order } => change.bytes() + size_of_val(&order[..]),
+            Self::Edit { change, .. } => change.bytes(),
+            Self::Barrier { changes, transfers } => {
+                changes.iter().map(Change::bytes).sum::<usize>()
+                    + size_of_val(&changes[..])
+                    + size_of_val(&transfers[..])
+            }
+        };
+        size_of::<Self>() + OVERHEAD + lists
+    }
+}

@@ -1,0 +1,177 @@
+//! The chip's past: what the tiles wrote down, in one order, within a budget.
+
+mod entry;
+mod replay;
+mod tape;
+
+pub use tape::{Mark, Tape};
+
+use super::Simulator;
+use super::tile::SimTile;
+use crate::exchange::Transfer;
+use crate::snapshot::{Arrival, Direction, Extent, Halt, History, Search};
+use entry::Entry;
+use std::collections::VecDeque;
+
+pub struct Record {
+    past: VecDeque<Entry>,
+    /// What has been undone, the next to replay last.
+    future: Vec<Entry>,
+    /// Of both.
+    bytes: usize,
+    budget: usize,
+    truncated: bool,
+}
+
+impl Record {
+    /// Whether the chip is in its past, where it stands still.
+    pub fn is_replaying(&self) -> bool {
+        !self.future.is_empty()
+    }
+
+    /// The chip goes on from here by itself, and may take another way.
+    pub fn abandon_future(&mut self) {
+        self.bytes -= self.future.drain(..).map(|entry| entry.bytes()).sum::<usize>();
+    }
+
+    /// Takes over what a tile has written down.
+    #[inline]
+    pub fn collect(&mut self, tile: &mut SimTile) {
+        for entry in tile.tape.iter_mut().flat_map(|tape| tape.entries.drain(..)) {
+            self.push(entry);
+        }
+    }
+
+    fn push(&mut self, mut entry: Entry) {
+        self.abandon_future();
+        if let Some(mut last) = self.past.pop_back_if(|last| last.continues_with(&entry)) {
+            self.bytes -= last.bytes();
+            last.changes()[0].words.append(&mut entry.changes()[0].words);
+            entry = last;
+        }
+        self.bytes += entry.bytes();
+        self.past.push_back(entry);
+        while self.bytes > self.budget {
+            self.bytes -= self.past.pop_front().map_or(self.bytes, |oldest| oldest.bytes());
+            self.truncated = true;
+        }
+    }
+}
+
+impl Simulator {
+    /// While recording: each member as it is before a barrier.
+    pub(super) fn mark_members(&mut self) -> Vec<Mark> {
+        let members = self.record.iter().flat_map(|_| &self.barriers.members);
+        members.map(|&id| self.tiles.touch(id).mark()).collect()
+    }
+
+    pub(super) fn record_barrier(&mut self, marks: Vec<Mark>, transfers: Vec<Transfer>) {
+        let Some(record) = &mut self.record else { return };
+        let mut changes = Vec::with_capacity(marks.len());
+        for (&id, mark) in self.barriers.members.iter().zip(marks) {
+            let tile = self.tiles.touch(id);
+            changes.push(tile.since(mark).0);
+            record.collect(tile);
+        }
+        record.push(Entry::Barrier { changes, transfers });
+    }
+
+    /// Takes the next entry in that direction, and leaves the chip as it was before that entry.
+    fn open_entry(&mut self, record: &mut Record, direction: Direction) -> Option<Entry> {
+        let mut entry = match direction {
+            Direction::Back => record.past.pop_back()?,
+            Direction::Forward => record.future.pop()?,
+        };
+        if direction == Direction::Back {
+            self.cross(&mut entry, direction);
+        }
+        Some(entry)
+    }
+
+    /// Puts an open entry back, and the chip after the first `done` of its steps.
+    fn close_entry(&mut self, record: &mut Record, mut entry: Entry, done: u64) {
+        if done == 0 {
+            return record.future.push(entry);
+        }
+        if done >= entry.steps() {
+            self.cross(&mut entry, Direction::Forward);
+            return record.past.push_back(entry);
+        }
+        record.bytes -= entry.bytes();
+        let (before, mut after) = self.split(&entry, done);
+        record.bytes += before.iter().chain(&after).map(Entry::bytes).sum::<usize>();
+        after.iter_mut().rev().for_each(|piece| self.cross(piece, Direction::Back));
+        record.past.extend(before);
+        record.future.extend(after.into_iter().rev());
+    }
+
+    fn cross(&mut self, entry: &mut Entry, direction: Direction) {
+        entry.changes().iter_mut().for_each(|change| change.cross(self.tiles.touch(change.tile), direction));
+    }
+
+    fn search(&mut self, record: &mut Record, direction: Direction, search: &mut dyn Search) -> Arrival {
+        let mut events = Vec::new();
+        while let Some(entry) = self.open_entry(record, direction) {
+            self.list_events(&entry, search, &mut events);
+            if direction == Direction::Back {
+                events.reverse();
+            }
+            let found = events.drain(..).find_map(|(step, event)| Some((step, event, search.examine(&event)?)));
+            if let Some((step, event, halt)) = found {
+                self.close_entry(record, entry, step + u64::from(halt == Halt::After));
+                return Arrival::Found(event);
+            }
+            self.close_entry(record, entry, if direction == Direction::Back { 0 } else { u64::MAX });
+            if search.gives_up() {
+                return Arrival::Abandoned;
+            }
+        }
+        Arrival::End
+    }
+}
+
+impl History for Simulator {
+    fn record(&mut self, budget: Option<usize>) {
+        self.record = budget.map(|budget| Record {
+            past: VecDeque::new(),
+            future: Vec::new(),
+            bytes: 0,
+            budget,
+            truncated: false,
+        });
+        for &id in &self.barriers.members {
+            self.tiles.touch(id).tape = budget.map(|_| Box::default());
+        }
+    }
+
+    fn extent(&self) -> Option<Extent> {
+        self.record.as_ref().map(|record| Extent {
+            behind: record.past.iter().map(Entry::instructions).sum(),
+            ahead: record.future.iter().map(Entry::instructions).sum(),
+            bytes: record.bytes,
+            budget: record.budget,
+            truncated: record.truncated,
+        })
+    }
+
+    fn is_replaying(&self) -> bool {
+        self.record.as_ref().is_some_and(Record::is_replaying)
+    }
+
+    fn travel(&mut self, direction: Direction, search: &mut dyn Search) -> Arrival {
+        self.finish_exchange();
+        let Some(mut record) = self.record.take() else { return Arrival::End };
+        for &id in &self.barriers.members {
+            let tile = self.tiles.touch(id);
+            tile.settle_edits();
+            record.collect(tile);
+        }
+        let arrival = self.search(&mut record, direction, search);
+        for &id in &self.barriers.members {
+            self.tiles.touch(id).hold();
+        }
+        self.barriers.changed = true;
+        self.record = Some(record);
+        arrival
+    }
+}

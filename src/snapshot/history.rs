@@ -1,0 +1,133 @@
+//! A chip's recorded past, as a debugger moves through it.
+
+use crate::arch::{Address, ContextSet, Thread, Tile};
+
+/// Which way to move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Towards the start of the recording.
+    Back,
+    /// Towards the moment at which the debugger first went back.
+    Forward,
+}
+
+/// How much history there is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Extent {
+    /// Instructions that can be undone.
+    pub behind: u64,
+    /// Instructions that have been undone, and can be replayed.
+    pub ahead: u64,
+    /// The memory in use.
+    pub bytes: usize,
+    /// The memory allowed.
+    pub budget: usize,
+    /// Whether the oldest part was dropped to keep to the budget.
+    pub truncated: bool,
+}
+
+/// Where a stored word came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The thread's instruction at this address.
+    Instruction(Address),
+    /// Another tile, by exchange.
+    Exchange {
+        /// The sender.
+        tile: Tile,
+        /// Where the word lay in the sender's memory.
+        source: Address,
+        /// The sender's instruction.
+        send: Address,
+    },
+    /// A user's command.
+    Debugger,
+}
+
+/// One thing that happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// An instruction or a bundle was executed.
+    Instruction {
+        /// Who ran it.
+        thread: Thread,
+        /// Its address.
+        pc: Address,
+        /// Its first word.
+        word: u32,
+        /// Where the thread went on.
+        next: Address,
+    },
+    /// A word was stored.
+    Write {
+        /// Who stored it; for an exchange, the receiver's supervisor.
+        thread: Thread,
+        /// The word's address.
+        address: Address,
+        /// What it held before.
+        old: u32,
+        /// What it held afterwards.
+        new: u32,
+        /// Where that came from.
+        origin: Origin,
+    },
+    /// A supervisor's wait ended.
+    Release(Thread),
+}
+
+/// Where a search stops, in the order of execution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Halt {
+    /// Just before the event.
+    Before,
+    /// Just after it.
+    After,
+}
+
+/// What a move through history looks for.
+pub trait Search {
+    /// The contexts of a tile whose instructions and releases matter.
+    fn follows(&self, tile: Tile) -> ContextSet;
+
+    /// Whether writes of the word at `address` matter.
+    fn watches(&self, tile: Tile, address: Address) -> bool;
+
+    /// Sees each event that matters, in the direction of travel. An instruction's writes come first going back.
+    fn examine(&mut self, event: &Event) -> Option<Halt>;
+
+    /// Asked now and then: whether to stop where the search has come to.
+    fn gives_up(&self) -> bool;
+}
+
+/// Why a move ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// The search stopped at this.
+    Found(Event),
+    /// There is no more history in that direction.
+    End,
+    /// The search gave up.
+    Abandoned,
+}
+
+/// A chip that can record what its program does, and take it back.
+///
+/// History holds the program's state and order of execution, and what users changed. It never holds the
+/// debugger's patches, nor the registers that it borrows.
+pub trait History: Send {
+    /// Starts afresh from here, keeping at most `budget` bytes; or, with none, ends the recording.
+    /// No patch may be in memory.
+    fn record(&mut self, budget: Option<usize>);
+
+    /// How much there is, while recording.
+    fn extent(&self) -> Option<Extent>;
+
+    /// Whether the chip is in its past, with something to replay.
+    fn is_replaying(&self) -> bool;
+
+    /// Moves until the search stops. Every context must be held, with no patch in memory and no register
+    /// borrowed. Afterwards a retirement break holds every context that is running.
+    ///
+    /// What was undone can be replayed until the chip is changed or resumed.
+    fn travel(&mut self, direction: Direction, search: &mut dyn Search) -> Arrival;
+}
