@@ -3,21 +3,25 @@
 mod dwarf;
 mod elf;
 mod error;
+mod flow;
 mod lines;
 mod package;
 mod place;
 mod program;
 mod symbols;
 mod tile_image;
+mod unwind;
 
 pub use dwarf::{Parameter, Signature};
 pub use error::ImageError;
+pub use flow::{Repeat, Site};
 pub use lines::Line;
 pub use package::{Binding, BindingKind, Slice};
 pub use place::Place;
 pub use program::Program;
 pub use symbols::Symbol;
 pub use tile_image::{Image, Segment};
+pub use unwind::{Backtrace, Frame, Machine, backtrace};
 #[allow(unused_imports)]
 pub(crate) use {package::Record, symbols::demangled};
 

@@ -1,5 +1,6 @@
 use super::{Binding, Image, ImageError, elf, package};
 use crate::arch::{Tile, TileSet};
+use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -41,6 +42,17 @@ impl Program {
     /// What a tile holds. Equal tiles share one image, and a tile outside a package has an empty one.
     pub fn image(&self, tile: Tile) -> &Arc<Image> {
         self.images.get(tile.index()).unwrap_or(&self.common)
+    }
+
+    /// Studies the code of many tiles on all cores. Otherwise each image does so when first asked about its flow.
+    pub fn analyse(&self, tiles: &TileSet) {
+        let mut waiting: Vec<&Image> = tiles.iter().map(|tile| &**self.image(tile)).collect();
+        waiting.retain(|image| image.analysis.get().is_none());
+        waiting.sort_by_key(|image| Arc::as_ptr(&image.analysis));
+        waiting.dedup_by(|one, other| one.has_same_code(other));
+        if waiting.len() > 1 {
+            waiting.par_iter().for_each(|image| _ = image.analysis());
+        }
     }
 
     /// A package's inputs, outputs and weights.

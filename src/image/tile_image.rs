@@ -1,10 +1,11 @@
 use super::dwarf::DebugInfo;
 use super::error::{Defect, refuse};
+use super::flow::Analysis;
 use super::symbols::{Span, Symbols};
 use super::{ImageError, Line, Place, Signature, Symbol, lines};
 use crate::arch::{Address, memory};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A run of a tile's memory that the program fills.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +59,8 @@ pub struct Image {
     /// This tile's own: a package's regions and tensors, and a map's ranges. They come first.
     pub(super) ranges: Arc<Symbols>,
     pub(super) debug: Vec<Arc<DebugInfo>>,
+    /// Shared by the images that differ only in their data.
+    pub(super) analysis: Arc<OnceLock<Analysis>>,
 }
 
 impl Image {
@@ -74,6 +77,11 @@ impl Image {
     /// Whether the tile has no program.
     pub fn is_empty(&self) -> bool {
         self.segments.is_empty()
+    }
+
+    /// Whether two images of one program have the same code under the same names.
+    pub fn has_same_code(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.analysis, &other.analysis)
     }
 
     /// The segment that covers an address.

@@ -88,6 +88,13 @@ struct Contents<'a> {
     ranges: Vec<(&'a str, Address, u32, bool)>,
 }
 
+impl Contents<'_> {
+    fn code(&self) -> Self {
+        let segments = self.segments.iter().filter(|segment| segment.2).copied().collect();
+        Self { segments, completion: None, ranges: self.ranges.iter().filter(|range| range.3).copied().collect() }
+    }
+}
+
 /// Numbers the distinct byte strings, so that the code which all tiles share is held once.
 #[derive(Default)]
 struct Pool<'a> {
@@ -206,6 +213,7 @@ fn build_images(
 ) -> Result<Vec<Arc<Image>>, Defect> {
     let mut names = FxHashMap::<&str, Arc<str>>::default();
     let mut distinct = FxHashMap::from_iter([(&None, Arc::<Image>::default())]);
+    let mut analyses = FxHashMap::default();
     let mut images = Vec::with_capacity(contents.len());
     for (tile, key) in Tile::all().zip(contents) {
         if let Some(own) = key.as_ref().filter(|_| !distinct.contains_key(key)) {
@@ -227,6 +235,7 @@ fn build_images(
                 completion: own.completion,
                 symbols: symbols.clone(),
                 ranges: Arc::new(Symbols::new(ranges.collect(), Vec::new())),
+                analysis: Arc::clone(analyses.entry(own.code()).or_default()),
                 ..Image::default()
             };
             distinct.insert(key, Arc::new(image));
