@@ -18,6 +18,7 @@ pub mod repl;
 pub mod session;
 pub mod sim;
 pub mod snapshot;
+pub mod target;
 pub mod tdi;
 pub mod text;
 pub mod window;

@@ -1,3 +1,5 @@
 //! The `ipudbg` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    ipudbg::cli::main()
+}

@@ -1,0 +1,124 @@
+//! The options that several subcommands share.
+
+use crate::arch::{Tile, TileSet};
+use crate::asm::{self, LoadOptions};
+use crate::command::CommandError;
+use crate::image::Program;
+use crate::sim::{Quirk, Quirks};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use std::path::PathBuf;
+
+/// A program that the binary carries.
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Demo {
+    /// Six workers add up a table
+    Workers,
+}
+
+impl Demo {
+    /// Writes the source where `list` and GDB can read it.
+    fn unpack(self) -> Result<PathBuf, CommandError> {
+        let (name, source) = match self {
+            Self::Workers => ("workers.s", include_str!("../../examples/workers.s")),
+        };
+        let path = super::state_folder()?.join(name);
+        if !std::fs::read(&path).is_ok_and(|present| present == source.as_bytes()) {
+            crate::command::files::save(&path, source.as_bytes())?;
+        }
+        Ok(path)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Building the program")]
+pub(super) struct Build {
+    /// Search this folder for included files
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include: Vec<PathBuf>,
+    /// Define a macro of the C preprocessor
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+}
+
+impl Build {
+    pub fn options(&self) -> LoadOptions {
+        LoadOptions { include: self.include.clone(), define: self.define.clone() }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct ProgramOptions {
+    /// An ELF file or an .ipuexe, or any number of assembly sources, objects and .gp files
+    #[arg(value_name = "PROGRAM")]
+    pub files: Vec<PathBuf>,
+    /// Use a built-in program
+    #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "workers", conflicts_with = "files")]
+    pub demo: Option<Demo>,
+    #[command(flatten)]
+    build: Build,
+}
+
+impl ProgramOptions {
+    pub fn is_given(&self) -> bool {
+        self.demo.is_some() || !self.files.is_empty()
+    }
+
+    pub fn load(&self) -> Result<Program, CommandError> {
+        let demo = self.demo.map(Demo::unpack).transpose()?;
+        let files = if demo.is_some() { demo.as_slice() } else { &self.files };
+        Ok(asm::load(files, &self.build.options())?)
+    }
+
+    /// For a subcommand that is pointless without a program.
+    pub fn require(&self) -> Result<Program, CommandError> {
+        if !self.is_given() {
+            return Err(CommandError::input("no PROGRAM is given").hint("name a file, or try --demo"));
+        }
+        let program = self.load()?;
+        program.notices().iter().for_each(|notice| super::notice(notice));
+        Ok(program)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Target")]
+pub(super) struct ChipOptions {
+    /// The tiles to load and to debug: 0, 0-63,100 or all [default: a package's own; else 0, or all on a device]
+    #[arg(long, value_name = "SET")]
+    pub tiles: Option<TileSet>,
+    /// Give the simulator the unkind outcome of something that is unknown about the hardware
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = quirk_names(), ignore_case = true)]
+    quirk: Vec<Quirks>,
+}
+
+fn quirk_names() -> impl TypedValueParser<Value = Quirks> {
+    let each = Quirk::all().map(|quirk| PossibleValue::new(quirk.name()).help(quirk.help()));
+    PossibleValuesParser::new(each.chain([PossibleValue::new("all").help("Every quirk at once")]))
+        .try_map(|name| name.parse::<Quirks>())
+}
+
+impl ChipOptions {
+    pub fn quirks(&self) -> Quirks {
+        self.quirk.iter().copied().collect()
+    }
+}
+
+#[derive(Args)]
+pub(super) struct OneTile {
+    /// Which tile of a package [default: its first]
+    #[arg(long)]
+    tile: Option<Tile>,
+}
+
+impl OneTile {
+    pub fn of(&self, program: &Program) -> Result<Tile, CommandError> {
+        let own = program.own_tiles().unwrap_or_else(TileSet::all);
+        match self.tile {
+            Some(tile) if !own.contains(tile) => {
+                Err(CommandError::input(format!("the package has nothing for tile {tile}, only for {}", own.phrase())))
+            }
+            tile => Ok(tile.or(own.first()).unwrap_or_default()),
+        }
+    }
+}
