@@ -97,9 +97,12 @@ impl Simulator {
         let tile = |tile: Tile| self.tiles.get(tile.physical());
         // What a sender that left the model would have sent is not known either.
         for listening in phase.listenings(receiver) {
-            if let Some(Stop::Gap(gap)) = tile(listening.sender).and_then(|tile| tile.course.faults[SUPERVISOR.index()])
-            {
-                return Err(gap.into());
+            match tile(listening.sender).map(|tile| tile.course.faults[SUPERVISOR.index()]) {
+                Some(Some(Stop::Gap(gap))) => return Err(gap.into()),
+                _ if self.tiles.unsaved && !self.barriers.members.contains(&listening.sender.physical()) => {
+                    return Err(Gap::UnsavedTiles.into());
+                }
+                _ => {}
             }
         }
         let mut reception = phase.received_by(receiver);

@@ -21,7 +21,7 @@ impl Simulator {
     /// Clears all memory and every register, those of the debug window too.
     pub fn reset(&mut self) {
         self.tiles.slots.fill_with(|| None);
-        self.tiles.retirement_break = 0;
+        (self.tiles.retirement_break, self.tiles.unsaved) = (0, false);
         (self.awake, self.tiles.lacking, self.record) = Default::default();
         let host_answers = self.barriers.acknowledgements.is_none();
         self.barriers = Barriers::default();

@@ -15,15 +15,17 @@ mod load;
 mod memory;
 mod quirk;
 mod registers;
+mod restore;
 mod shared;
 mod stop;
 mod tile;
 
 pub use card::serve_card;
+pub(crate) use integer::evaluate;
 pub use quirk::{Quirk, Quirks, UnknownQuirk};
 pub use shared::SharedSimulator;
 
-use crate::arch::{Context, PhysicalTile, Thread, TileSet, tdi, tiles};
+use crate::arch::{Context, ContextSet, PhysicalTile, Thread, TileSet, tdi, tiles};
 use crate::window::{Access, Port, Progress, Window, WindowError};
 use barrier::Barriers;
 use decode::Decoder;
@@ -39,6 +41,8 @@ struct Tiles {
     quirks: Quirks,
     /// What `DBG_RBRK` holds in an untouched tile.
     retirement_break: u32,
+    /// Whether an untouched tile is one that a core file lacks, and not an empty one.
+    unsaved: bool,
     /// Those that have stopped at something that is not simulated, and that no notice has named yet.
     lacking: TileSet,
 }
@@ -51,16 +55,21 @@ impl Tiles {
 
     #[inline]
     fn touch(&mut self, id: PhysicalTile) -> &mut SimTile {
-        let (quirks, retirement_break) = (self.quirks, self.retirement_break);
-        self.slots[id.index()].get_or_insert_with(|| blank_tile(id, quirks, retirement_break))
+        if self.slots[id.index()].is_none() {
+            self.slots[id.index()] = Some(self.blank(id));
+        }
+        self.slots[id.index()].as_deref_mut().expect("the tile was just made")
     }
-}
 
-#[cold]
-fn blank_tile(id: PhysicalTile, quirks: Quirks, retirement_break: u32) -> Box<SimTile> {
-    let mut tile = Box::new(SimTile::new(id, quirks, Memory::zeroed()));
-    tile.debug.retirement_break = retirement_break;
-    tile
+    #[cold]
+    fn blank(&self, id: PhysicalTile) -> Box<SimTile> {
+        let mut tile = Box::new(SimTile::new(id, self.quirks, Memory::zeroed()));
+        tile.debug.retirement_break = self.retirement_break;
+        if self.unsaved {
+            (tile.memory, tile.course.unsaved) = (Memory::unsaved(), ContextSet::ALL);
+        }
+        tile
+    }
 }
 
 /// An IPU21 chip.
@@ -85,6 +94,7 @@ impl Simulator {
                 slots: (0..tiles::COUNT).map(|_| None).collect(),
                 quirks,
                 retirement_break: 0,
+                unsaved: false,
                 lacking: TileSet::default(),
             },
             awake: TileSet::default(),
@@ -159,11 +169,20 @@ impl Simulator {
 
 impl Window for Simulator {
     fn transact(&mut self, accesses: &[Access], reads: &mut Vec<u32>) -> Result<(), WindowError> {
-        for &access in accesses {
+        let mut rest = accesses;
+        while let Some(&access) = rest.first() {
+            let done = match access {
+                Access::Write(Port { tile, register: tdi::DBG_IEXEC }, _) if rest.len() > 1 => {
+                    self.tiles.touch(tile).inject_run(rest, reads, &mut self.decoder)
+                }
+                _ => 0,
+            };
             match access {
+                _ if done > 0 => {}
                 Access::Read(port) => reads.push(self.read(port)),
                 Access::Write(port, value) => self.write(port, value),
             }
+            rest = &rest[done.max(1)..];
         }
         Ok(())
     }

@@ -40,6 +40,8 @@ impl From<Gap> for Stop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {
     Instruction(Op),
+    /// Something else that was not modelled, before a core file was saved.
+    Earlier,
     SyncZone,
     SupervisorTrap,
     HostExchange,
@@ -66,6 +68,7 @@ impl fmt::Display for Gap {
         const UNSAVED: &str = "not in the core";
         let (kind, what) = match *self {
             Self::Instruction(op) => (UNMODELLED, ROWS.iter().find(|row| row.op == op).map_or("", |row| row.mnemonic)),
+            Self::Earlier => (UNMODELLED, "this instruction"),
             Self::SyncZone => (UNMODELLED, "sync zones 8 to 11"),
             Self::SupervisorTrap => (UNMODELLED, "strap"),
             Self::HostExchange => (UNMODELLED, "host exchange (data transfers to and from the host)"),

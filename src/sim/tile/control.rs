@@ -190,6 +190,9 @@ impl SimTile {
         self.course.active = self.course.active | SUPERVISOR;
         if self.course.unsaved.contains(SUPERVISOR) {
             self.raise(SUPERVISOR, Gap::UnsavedRegisters.into());
+        } else if let Err(lacking @ Stop::Gap(_)) = self.memory.word(self.supervisor().pc) {
+            // Now, and not at the fetch, so that a tile which listens to this one knows.
+            self.raise(SUPERVISOR, lacking);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `get` and `put`.
+//! `get` and `put`, but for those of the mailbox, which are in the fast path.
 
 use super::SimTile;
 use super::main_lane::Step;
@@ -15,23 +15,21 @@ fn based_worker(csr: Csr) -> Option<Context> {
     Context::new(csr.index().checked_sub(csr::WORKER0_BASE.index())? + 1)
 }
 
-#[inline]
 fn named(context: Context, index: u32) -> Result<Csr, Stop> {
-    // Nearly every injection names one of these two.
-    match [csr::DBG_DATA, csr::PC].into_iter().find(|csr| csr.index() == index) {
-        Some(csr) => Ok(csr),
-        None => Ok(Csr::from_index(context, index).ok_or(Exception::InvalidOp)?),
+    // Most reads by a debugger are of the PC.
+    if index == csr::PC.index() {
+        Ok(csr::PC)
+    } else {
+        Ok(Csr::from_index(context, index).ok_or(Exception::InvalidOp)?)
     }
 }
 
 impl SimTile {
-    #[inline]
     pub(super) fn get(&self, context: Context, index: u32) -> Result<u32, Stop> {
         let (registers, course) = (&self.registers[context.index()], &self.course);
         let exception = || self.exception(context).map_or(0, Exception::number);
         Ok(match named(context, index)? {
             csr::PC => registers.pc,
-            csr::DBG_DATA => self.debug.data,
             csr::SSR => {
                 ssr::ETYPE.set(ssr::ANS.set(course.supervisor_flags, (course.barriers_owed != 0).into()), exception())
             }
@@ -57,14 +55,33 @@ impl SimTile {
         })
     }
 
+    /// Gives a control register the value that a core file holds, even one that `put` cannot write.
+    pub fn restore_csr(&mut self, context: Context, csr: Csr, value: u32) {
+        let (registers, course) = (&mut self.registers[context.index()], &mut self.course);
+        match csr {
+            csr::SSR => course.supervisor_flags = value & !(ssr::ETYPE.mask() | ssr::ANS.mask()),
+            csr::WSR if wsr::ERPT.is_set(value) => course.spoiled = course.spoiled | context,
+            csr::SCOUNT_L | csr::COUNT_L => course.clock = course.clock >> 32 << 32 | u64::from(value),
+            csr::SCOUNT_U | csr::COUNT_U => course.clock = u64::from(value) << 32 | u64::from(course.clock as u32),
+            csr::ANS_DCOUNT => course.barriers_owed = value,
+            csr::REPEAT_COUNT => registers.repeat.count = value,
+            csr::REPEAT_FIRST => registers.repeat.first = value,
+            csr::REPEAT_END => registers.repeat.end = value,
+            other if Registers::stores(other) => registers[other] = value,
+            other => {
+                if let Some(worker) = based_worker(other) {
+                    self.registers[worker.index()][Slot::m(abi::WORKER_BASE)] = value;
+                }
+            }
+        }
+    }
+
     /// A write to a register that only reports, such as the PC, has no effect.
-    #[inline]
     pub(super) fn put(&mut self, context: Context, index: u32, value: u32) -> Result<Step, Stop> {
         if index == SUPERVISOR_TRAP {
             return Err(Gap::SupervisorTrap.into());
         }
         match named(context, index)? {
-            csr::DBG_DATA => self.debug.data = value,
             other if Registers::stores(other) => self.registers[context.index()][other] = value,
             other => {
                 match based_worker(other) {

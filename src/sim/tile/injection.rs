@@ -2,12 +2,13 @@
 
 use super::SimTile;
 use super::main_lane::foreign_to;
-use crate::arch::Context;
-use crate::arch::tdi::tdi_sts;
+use crate::arch::tdi::{self, tdi_sts};
+use crate::arch::{Context, csr};
 use crate::isa::Op;
 use crate::sim::decode::{Decoder, flag};
 use crate::sim::quirk::Quirk;
 use crate::sim::stop::{Gap, Stop};
+use crate::window::{Access, Port};
 
 #[derive(Clone, Copy, Debug)]
 struct Request {
@@ -96,6 +97,41 @@ impl SimTile {
         (held || listens)
             && self.debug.exchange_pc.is_none()
             && !(self.quirks.has(Quirk::StoppedWorkersKeepSlots) && self.slots_are_taken())
+    }
+
+    /// The fast path for a run of plain injections into one context, and their uses of the mailbox: the
+    /// context is checked once. Says how many accesses it did, and leaves anything unusual undone.
+    pub fn inject_run(&mut self, accesses: &[Access], reads: &mut Vec<u32>, decoder: &mut Decoder) -> usize {
+        let plain =
+            self.tape.is_none() && !self.quirks.has(Quirk::SlowInjection) && self.debug.mirrored(self.quirks).is_none();
+        let willing =
+            |&context: &Context| plain && self.is_quiescent(context) && !self.course.unsaved.contains(context);
+        let Some(context) = Context::new(self.debug.injector.owner).filter(willing) else { return 0 };
+        let (id, pc) = (self.id, self.registers[context.index()].pc);
+        let unusual = foreign_to(context) | flag::NOT_INJECTABLE | flag::AUX;
+        (self.debug.injecting, self.debug.injector.lacked) = (true, None);
+        let mut done = 0;
+        for &access in accesses {
+            match access {
+                _ if access.port().tile != id => break,
+                Access::Write(Port { register: tdi::DBG_IEXEC, .. }, word) => {
+                    let decoded = decoder.injected(word);
+                    let steers =
+                        decoded.op == Op::Bri || (decoded.op == Op::Put && decoded.number != csr::DBG_DATA.index());
+                    if decoded.has(unusual) || steers || self.execute(context, decoded, pc).is_err() {
+                        break;
+                    }
+                    self.debug.injector.word = word;
+                }
+                Access::Write(Port { register: tdi::DBG_DATA, .. }, value) => self.debug.data = value,
+                Access::Read(Port { register: tdi::DBG_DATA, .. }) => reads.push(self.debug.data),
+                Access::Read(Port { register: tdi::TDI_STS, .. }) => reads.push(self.debug.injector.flags),
+                _ => break,
+            }
+            done += 1;
+        }
+        self.debug.injecting = false;
+        done
     }
 
     fn inject(&mut self, request: Request, decoder: &mut Decoder) {

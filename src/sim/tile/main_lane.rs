@@ -4,7 +4,7 @@
 
 use super::SimTile;
 use super::aux_lane;
-use crate::arch::{Address, Context, Exception, memory};
+use crate::arch::{Address, Context, Exception, csr, memory};
 use crate::isa::Op;
 use crate::sim::decode::{Decoded, Decoder, flag};
 use crate::sim::integer;
@@ -190,6 +190,8 @@ impl SimTile {
             Op::St64step => store!(2, pointer, y.wrapping_add(scaled!(8))),
             Op::Stm32 => store!(1, x.wrapping_add(y.wrapping_mul(4)), 0),
             Op::Stm32step => store!(1, x, x.wrapping_add(y.wrapping_mul(4))),
+            Op::Get if number == csr::DBG_DATA.index() => registers[result] = self.debug.data,
+            Op::Put if number == csr::DBG_DATA.index() => self.debug.data = x,
             _ => return self.execute_rare(context, decoded, next),
         }
         self.registers[context.index()].pc = next;

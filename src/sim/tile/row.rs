@@ -3,7 +3,7 @@
 use super::{SUPERVISOR, SimTile};
 use crate::arch::tdi::ctxt_sts;
 use crate::arch::{Address, Exception, csr, mux, sync_zone};
-use crate::exchange::{Burst, Event, Mux, RowSpan, Setup, Timeline, Transfer, rows_after};
+use crate::exchange::{Burst, Event, Mux, RowSpan, Setup, Timeline, Transfer, rows_after, shares_element};
 use crate::isa::Instruction;
 use crate::sim::decode::Decoder;
 use crate::sim::registers::Slot;
@@ -15,13 +15,6 @@ const BAD_ADDRESS: u32 = 3;
 
 /// A stop within this many instructions of a barrier may have come before or within a row.
 const NEAR_BARRIER: u64 = 8;
-
-/// Whether some of the words lie in the same memory element as an instruction.
-fn clashes(instruction: Address, start: Address, words: u32) -> bool {
-    // Code lies where the elements are linear, so the ends tell.
-    let last = start + 4 * (words - 1);
-    start.is_executable() && (start.element()..=last.element()).contains(&instruction.element())
-}
 
 impl SimTile {
     /// The row that the supervisor will run once its barrier has happened.
@@ -128,7 +121,11 @@ impl SimTile {
     fn check_source(&self, burst: &Burst) -> Result<(), Stop> {
         self.memory.check(burst.source.0, 4)?;
         self.memory.check((burst.source + 4 * (burst.words - 1)).0, 4)?;
-        if clashes(burst.instruction, burst.source, burst.words) { Err(Exception::Conflict.into()) } else { Ok(()) }
+        if shares_element(burst.instruction..burst.instruction + 4, burst.source, burst.words) {
+            Err(Exception::Conflict.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Stores the words of a transfer, or flags why they cannot be, and says whether they were.
@@ -136,7 +133,7 @@ impl SimTile {
         let destination = transfer.destination.unwrap_or_default();
         let error = if !destination.holds(4 * words.len()) || destination != destination.word() {
             BAD_ADDRESS
-        } else if [span.row.start, span.row.end - 4].iter().any(|&code| clashes(code, destination, transfer.words)) {
+        } else if shares_element(span.row.clone(), destination, transfer.words) {
             CLASH_WITH_FETCH
         } else {
             for (address, &word) in (destination.0..).step_by(4).zip(words) {
