@@ -105,12 +105,15 @@ fn path<'a>(
 }
 
 /// The start of each run of the first line from `line` on that has code, lowest address first.
+/// `instruction` gives the instruction that a word is part of.
 pub(super) fn starts<'a>(
     tables: impl Iterator<Item = &'a Lines>,
     file: &str,
     line: u32,
+    instruction: impl Fn(Address) -> Option<Address>,
 ) -> Result<Vec<Address>, ImageError> {
-    let rows: Vec<&Row> = tables.flat_map(|table| &table.0).filter(|row| row.statement.is_some()).collect();
+    let start = |row: &Row| super::words(row.statement?..row.line.range.end).find_map(&instruction);
+    let rows: Vec<&Row> = tables.flat_map(|table| &table.0).filter(|row| start(row).is_some()).collect();
     let wanted: PathBuf = Path::new(file).components().filter(|part| *part != Component::CurDir).collect();
     let in_file = || rows.iter().filter(|row| wanted.file_name().is_some() && row.line.file.ends_with(&wanted));
     let Some(last) = in_file().map(|row| row.line.number).max() else {
@@ -121,7 +124,7 @@ pub(super) fn starts<'a>(
     };
     let best = in_file().map(|row| row.line.number).filter(|&number| number >= line).min();
     let best = best.ok_or_else(|| ImageError::PastLastLine { file: file.into(), line, last })?;
-    let mut starts: Vec<_> = in_file().filter(|row| row.line.number == best).filter_map(|row| row.statement).collect();
+    let mut starts: Vec<_> = in_file().filter(|row| row.line.number == best).filter_map(|row| start(row)).collect();
     starts.sort();
     Ok(starts)
 }

@@ -1,6 +1,6 @@
 use crate::arch::Address;
 use cpp_demangle::DemangleOptions;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
@@ -86,6 +86,24 @@ impl Symbols {
     pub fn new(all: Vec<Symbol>, mut areas: Vec<Range<Address>>) -> Self {
         areas.sort_by_key(|area| area.start);
         Self { all, areas, ..Self::default() }
+    }
+
+    /// This table with more symbols, which replace any of the same name and address.
+    pub fn with(
+        &self,
+        symbols: impl IntoIterator<Item = Symbol>,
+        areas: impl IntoIterator<Item = Range<Address>>,
+    ) -> Self {
+        let added: Vec<Symbol> = symbols.into_iter().collect();
+        let replaced: FxHashSet<_> = added.iter().map(|symbol| (&symbol.linkage_name, symbol.address)).collect();
+        let kept = self.all.iter().filter(|symbol| !replaced.contains(&(&symbol.linkage_name, symbol.address)));
+        let new_areas = areas.into_iter().filter(|area| self.area_end(area.start) <= area.start);
+        Self::new(kept.chain(&added).cloned().collect(), self.areas.iter().cloned().chain(new_areas).collect())
+    }
+
+    /// Whether a symbol is one of this table's own, and no mere equal of one.
+    pub fn contains(&self, symbol: &Symbol) -> bool {
+        self.all.as_ptr_range().contains(&std::ptr::from_ref(symbol))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Symbol> {

@@ -2,7 +2,7 @@ use super::dwarf::DebugInfo;
 use super::error::{Defect, refuse};
 use super::flow::Analysis;
 use super::symbols::{Span, Symbols};
-use super::{ImageError, Line, Place, Signature, Symbol, lines};
+use super::{ImageError, Line, Place, Signature, Site, Symbol, lines};
 use crate::arch::{Address, memory};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -143,7 +143,12 @@ impl Image {
 
     /// Where a line starts in each function that has it. A line with no code stands for the next that has some.
     pub fn addresses_of_line(&self, file: &str, line: u32) -> Result<Vec<Address>, ImageError> {
-        let mut addresses = lines::starts(self.debug.iter().map(|debug| &debug.lines), file, line)?;
+        let instruction = |word: Address| match self.site(word) {
+            Site::Instruction => Some(word),
+            Site::SecondWord => Some(word - 4),
+            Site::Data | Site::Unknown => None,
+        };
+        let mut addresses = lines::starts(self.debug.iter().map(|debug| &debug.lines), file, line, instruction)?;
         addresses.dedup_by_key(|address| self.function_at(*address).map_or(*address, |function| function.start));
         Ok(addresses)
     }

@@ -1,7 +1,7 @@
 //! A tile's code, decoded once, with what one pass over it shows.
 
 use crate::arch::{Address, memory};
-use crate::image::{Image, covering};
+use crate::image::{Image, covering, words};
 use crate::isa::{Flow, Issue};
 use std::ops::Range;
 
@@ -41,10 +41,6 @@ impl Layout {
     pub fn addresses(&self) -> impl Iterator<Item = Address> + '_ {
         self.runs().flat_map(words)
     }
-}
-
-pub fn words(range: Range<Address>) -> impl Iterator<Item = Address> {
-    (range.start.0..range.end.0).step_by(4).map(Address)
 }
 
 #[derive(Clone, Copy, Default)]

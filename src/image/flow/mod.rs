@@ -16,10 +16,10 @@ pub(super) use routine::Call;
 pub(super) use rule::{Caller, Doubt, Location, Rule};
 pub(super) use state::{FIRST_KEPT_A, KEPT_A, REGISTERS, SP, ZERO};
 
-use super::{Image, covering};
+use super::{Image, covering, words};
 use crate::arch::{self, Address};
 use crate::isa::{Flow, Op};
-use code::{Code, Layout, words};
+use code::{Code, Layout};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 use std::ops::Range;

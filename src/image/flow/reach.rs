@@ -1,10 +1,11 @@
 //! Which instructions can lead to a `rpt` loop, through calls and returns.
 
 use super::Repeat;
-use super::code::{Code, words};
+use super::code::Code;
 use super::routine::Edge;
 use super::survey::{Role, Survey};
 use crate::arch::Address;
+use crate::image::words;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
 

@@ -1,12 +1,13 @@
 //! Finds every routine of a tile, and gives each instruction the rule of those that run it.
 
 use super::Numbered;
-use super::code::{Code, words};
+use super::code::Code;
 use super::routine::{Call, Edge, Routine, SavedId};
 use super::rule::{Caller, Doubt, Rule};
 use super::state::{SP, Value};
 use super::trace::Tracer;
 use crate::arch::Address;
+use crate::image::words;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 

@@ -1,11 +1,12 @@
 //! Follows every path through a routine until what is known at each instruction has settled.
 
-use super::code::{Code, words};
+use super::code::Code;
 use super::routine::{Block, Call, Edge, Findings, Return, Routine, SavedId};
 use super::rule::{self, Saved};
 use super::state::{LINK, SP, State, Value};
 use super::{Numbered, inline_data};
 use crate::arch::{Address, abi, host_call, memory};
+use crate::image::words;
 use crate::isa::{Flow, Issue, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;

@@ -211,7 +211,12 @@ fn build_images(
     pool: &Pool<'_>,
     symbols: &Arc<Symbols>,
 ) -> Result<Vec<Arc<Image>>, Defect> {
-    let mut names = FxHashMap::<&str, Arc<str>>::default();
+    // A tensor's name is global only if it means one range wherever it appears.
+    let mut names = FxHashMap::<&str, (Arc<str>, Option<(Address, u32)>)>::default();
+    for &(name, address, size, _) in contents.iter().flatten().flat_map(|own| &own.ranges) {
+        let (_, only) = names.entry(name).or_insert_with(|| (name.into(), Some((address, size))));
+        only.take_if(|only| *only != (address, size));
+    }
     let mut distinct = FxHashMap::from_iter([(&None, Arc::<Image>::default())]);
     let mut analyses = FxHashMap::default();
     let mut images = Vec::with_capacity(contents.len());
@@ -226,7 +231,8 @@ fn build_images(
             let mut segments = own.segments.iter().map(segment).collect();
             Segment::arrange(&mut segments).map_err(|defect| Defect(format!("on tile {tile}, {}", defect.0)))?;
             let ranges = own.ranges.iter().map(|&(name, address, size, is_code)| {
-                Symbol::range(names.entry(name).or_insert_with(|| name.into()).clone(), address, size, is_code)
+                let (name, only) = &names[name];
+                Symbol { is_global: is_code || only.is_some(), ..Symbol::range(name.clone(), address, size, is_code) }
             });
             let image = Image {
                 // The loader never reads a tile's own entry point.
