@@ -93,6 +93,8 @@ pub struct Burst {
     pub directions: u32,
     /// They are 64-bit items, which the model does not deliver.
     pub wide: bool,
+    /// Its instruction is a `send`, which begins a message; the other forms usually carry one on.
+    pub begins: bool,
     /// How many ordinary instructions have run since the barrier.
     pub ordinary: u32,
 }
@@ -166,17 +168,17 @@ impl Timeline {
         }
         let known_before = self.unmodelled.len();
         let [count, second, third, fourth] = [0, 1, 2, 3].map(|position| instruction.operand(position));
-        let (words, first, last) = (count + 1, self.now + 1, self.now + Event::from(count) + 1);
+        let (first, last) = (self.now + 1, self.now + Event::from(count) + 1);
         let fresh = Some((self.setup.outgoing_base + second.wrapping_mul(4), third));
         match instruction.op() {
             Op::Delayxpic => self.set_mux(address, last, second, third),
             Op::Delaypic => self.set_pointer(address, last, second, third),
-            Op::Send => self.send(address, words, fresh),
+            Op::Send => self.send(address, instruction, fresh),
             Op::Sendoff => {
-                self.send(address, words, self.stream.map(|(next, _)| (next + second.wrapping_mul(4), third)));
+                self.send(address, instruction, self.stream.map(|(next, _)| (next + second.wrapping_mul(4), third)));
             }
             Op::Sendpic => {
-                self.send(address, words, self.stream);
+                self.send(address, instruction, self.stream);
                 let set = if second / 2 == 0 { Self::set_mux } else { Self::set_pointer };
                 set(self, address, first, second % 2, third);
             }
@@ -184,7 +186,7 @@ impl Timeline {
                 if !address.0.is_multiple_of(8) {
                     self.leave_out(address, Unmodelled::Misaligned);
                 }
-                self.send(address, words, fresh);
+                self.send(address, instruction, fresh);
                 let mux = data >> exchange::POINTER_BITS;
                 self.set_mux(address, first, mux >> exchange::MUX_BITS, mux % (1 << exchange::MUX_BITS));
                 self.set_pointer(address, first, fourth, data % (1 << exchange::POINTER_BITS));
@@ -213,7 +215,8 @@ impl Timeline {
         self.unmodelled.push(self.setting(instruction, self.now, what));
     }
 
-    fn send(&mut self, instruction: Address, words: u32, stream: Option<(Address, u32)>) {
+    fn send(&mut self, instruction: Address, form: Instruction, stream: Option<(Address, u32)>) {
+        let (words, begins) = (form.operand(0) + 1, form.op() == Op::Send);
         let Some((source, control)) = stream else { return self.leave_out(instruction, Unmodelled::NoStream) };
         let (directions, wide) = (control & exchange::DIRECTIONS, control & exchange::WIDE != 0);
         if wide {
@@ -221,7 +224,7 @@ impl Timeline {
         }
         if directions != 0 {
             let (start, ordinary) = (self.now, self.ordinary);
-            self.bursts.push(Burst { instruction, start, words, source, directions, wide, ordinary });
+            self.bursts.push(Burst { instruction, start, words, source, directions, wide, begins, ordinary });
         }
         self.stream = Some((source + 4 * words, control));
     }
