@@ -8,8 +8,12 @@ use super::state::{SP, Value};
 use super::trace::Tracer;
 use crate::arch::Address;
 use crate::image::words;
+use crate::isa::rows;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
+
+/// `nop`, which pads the gaps between functions, sets this register.
+const NOP_REGISTER: u32 = 14;
 
 /// How a routine is entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,7 +21,9 @@ pub enum Role {
     /// A context starts there.
     Outermost,
     Called(u8),
-    /// Nothing says: it is called through a pointer, jumped to as a tail call, or dead.
+    /// Another routine jumps there, and it returns for that one.
+    Tail,
+    /// Nothing says: it is called through a pointer, or dead.
     Unexplained,
 }
 
@@ -53,10 +59,12 @@ impl Survey {
         let mut surveyor =
             Surveyor { code, tracer, survey, seen: FxHashSet::default(), workers_seen: 0, round_of, round: 0 };
         surveyor.explore(code.image.entry(), Role::Outermost);
+        let padding = rows::SETZI_MMMN_ZI.pack(&[NOP_REGISTER, 0]);
         // Code that the entry is not seen to reach: functions, then labels, then anything that decodes.
         for wanted in [(true, true), (false, true), (false, false)] {
             for (index, (address, word)) in code.layout.addresses().zip(&code.words).enumerate() {
-                let is_wanted = (word.is_entry, word.has_symbol) >= wanted && word.issue.is_some();
+                let is_wanted = (word.is_entry, word.has_symbol) >= wanted
+                    && word.issue.is_some_and(|issue| word.has_symbol || issue.first.word != padding);
                 if is_wanted && surveyor.round_of[index].is_none() {
                     surveyor.round += usize::from(wanted != (true, true));
                     surveyor.explore(address, Role::Unexplained);
@@ -80,7 +88,7 @@ impl Surveyor<'_> {
             for found in routine.findings() {
                 queue.extend(found.calls.iter().filter_map(|(call, _)| Some((call.callee?, Role::Called(call.link)))));
                 queue.extend(found.edges.iter().filter_map(|edge| match edge.1 {
-                    Edge::Tail(target) => Some((target, Role::Unexplained)),
+                    Edge::Tail(target) => Some((target, Role::Tail)),
                     _ => None,
                 }));
             }
@@ -98,11 +106,11 @@ impl Surveyor<'_> {
             (Role::Outermost, _) => Err(Caller::None),
             (Role::Called(link), _) => Ok((link, routine.return_through(link).map_or(Some(0), |exit| exit.skip))),
             // Where no function is known to start, a return with `$sp` moved means that this is the middle of one.
-            (Role::Unexplained, Some(exit)) if starts_function || exit.state.get(SP) == Value::Entry(SP, 0) => {
+            (_, Some(exit)) if starts_function || exit.state.get(SP) == Value::Entry(SP, 0) => {
                 Ok((exit.link, exit.skip))
             }
-            (Role::Unexplained, None) if routine.exits => Err(Caller::None),
-            (Role::Unexplained, _) => Err(Caller::Unknown(Doubt::NoLink)),
+            (_, None) if routine.exits => Err(Caller::None),
+            _ => Err(Caller::Unknown(Doubt::NoLink)),
         };
         let mut numbers = FxHashMap::<SavedId, RuleId>::default();
         let mut rule_for = |this: &mut Self, saved: SavedId| {
