@@ -40,19 +40,24 @@ pub struct Decoded {
 }
 
 impl Decoded {
+    /// An instruction that does nothing.
+    pub const NOTHING: Self = Self {
+        word: 0,
+        number: 0,
+        op: Op::Setzi,
+        flags: 0,
+        operands: [Slot::ZERO; 4],
+        result: Slot::DISCARD,
+        stepped: Slot::DISCARD,
+        written_a: 0,
+        lanewise: None,
+    };
+
     #[cold]
+    #[inline(never)]
     fn new(word: u32) -> Self {
-        let mut decoded = Self {
-            word,
-            number: 0,
-            op: Op::Setzi,
-            flags: flag::NOT_IN_SUPERVISOR | flag::NOT_IN_WORKER | flag::NOT_INJECTABLE,
-            operands: [Slot::ZERO; 4],
-            result: Slot::DISCARD,
-            stepped: Slot::DISCARD,
-            written_a: 0,
-            lanewise: None,
-        };
+        let nowhere = flag::NOT_IN_SUPERVISOR | flag::NOT_IN_WORKER | flag::NOT_INJECTABLE;
+        let mut decoded = Self { word, flags: nowhere, ..Self::NOTHING };
         let Some(instruction) = Instruction::decode(word) else { return decoded };
         (decoded.op, decoded.flags) = (instruction.op(), flags(instruction));
         decoded.written_a = instruction.written_a();
@@ -116,9 +121,15 @@ impl Default for Decoder {
 }
 
 impl Decoder {
-    /// The word that was fetched from `address`.
+    /// The word that `update` was last given for `address`.
     #[inline(always)]
-    pub fn fetched(&mut self, address: u32, word: u32) -> &Decoded {
+    pub fn at(&self, address: u32) -> &Decoded {
+        &self.0[address as usize / 4 % CACHED]
+    }
+
+    /// Decodes the word that was fetched from `address`, unless that has been done.
+    #[inline(always)]
+    pub fn update(&mut self, address: u32, word: u32) -> &Decoded {
         let entry = &mut self.0[address as usize / 4 % CACHED];
         if entry.word != word {
             *entry = Decoded::new(word);
@@ -130,6 +141,6 @@ impl Decoder {
     #[inline(always)]
     pub fn injected(&mut self, word: u32) -> &Decoded {
         const SCATTER: u32 = 0x9e37_79b1;
-        self.fetched(4 * (word.wrapping_mul(SCATTER) >> (32 - CACHE_BITS)), word)
+        self.update(4 * (word.wrapping_mul(SCATTER) >> (32 - CACHE_BITS)), word)
     }
 }

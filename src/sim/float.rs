@@ -3,7 +3,7 @@
 use super::stop::{Gap, Stop};
 use crate::arch::Exception;
 use crate::arch::csr::{fp_ctl, fp_sts};
-use half::f16;
+use half::{f16, slice::HalfFloatSliceExt};
 use std::num::FpCategory;
 
 /// What the registers of an operand hold.
@@ -166,12 +166,49 @@ impl Unit {
 
     #[inline(always)]
     pub fn lanewise(&mut self, Lanewise { format, function }: Lanewise, x: [u32; 2], y: [u32; 2]) -> [u32; 2] {
+        // Naming the commonest lets the compiler strip each to its bare arithmetic.
+        match (format, function) {
+            (Format::F32, Function::Add) => self.singles::<1>(Function::Add, x, y),
+            (Format::F32, Function::Mul) => self.singles::<1>(Function::Mul, x, y),
+            (Format::F32v2, Function::Add) => self.singles::<2>(Function::Add, x, y),
+            (Format::F32v2, Function::Mul) => self.singles::<2>(Function::Mul, x, y),
+            _ => self.any_lanewise(format, function, x, y),
+        }
+    }
+
+    #[inline(never)]
+    fn any_lanewise(&mut self, format: Format, function: Function, x: [u32; 2], y: [u32; 2]) -> [u32; 2] {
         match format {
             Format::F32 => self.singles::<1>(function, x, y),
             Format::F32v2 => self.singles::<2>(function, x, y),
-            Format::F16v2 => self.halves(2, function, x, y),
-            Format::F16v4 => self.halves(4, function, x, y),
+            Format::F16v2 => {
+                self.plain_halves(function, [x[0], 0], [y[0], 0]).unwrap_or_else(|| self.halves(2, function, x, y))
+            }
+            Format::F16v4 => self.plain_halves(function, x, y).unwrap_or_else(|| self.halves(4, function, x, y)),
         }
+    }
+
+    /// The fast path for arithmetic on halves: all lanes at once, if none raises a flag.
+    #[inline(always)]
+    fn plain_halves(&self, function: Function, x: [u32; 2], y: [u32; 2]) -> Option<[u32; 2]> {
+        let halves: [f16; 8] =
+            std::array::from_fn(|lane| f16::from_bits(([x, y][lane / 4][lane / 2 % 2] >> (lane % 2 * 16)) as u16));
+        let (mut wide, mut narrow) = ([0.0; 8], [f16::ZERO; 4]);
+        halves.convert_to_f32_slice(&mut wide);
+        let each =
+            |apply: fn(f32, f32) -> f32| -> [f32; 4] { std::array::from_fn(|lane| apply(wide[lane], wide[4 + lane])) };
+        narrow.convert_from_f32_slice(&match function {
+            Function::Add => each(|x, y| x + y),
+            Function::Sub => each(|x, y| x - y),
+            Function::Mul => each(|x, y| x * y),
+            _ => return None,
+        });
+        (!self.rounds_halves_otherwise() && narrow.iter().all(|lane| lane.is_finite()))
+            .then(|| pack_halves(narrow.map(f16::to_bits)))
+    }
+
+    fn rounds_halves_otherwise(&self) -> bool {
+        fp_ctl::ESR.is_set(self.control) || fp_ctl::RND.is_set(self.control)
     }
 
     #[inline(always)]
@@ -295,8 +332,7 @@ impl Unit {
             self.unusual(Function::Add, value, value, value);
             return f16::NAN.to_bits();
         }
-        let other_mode = fp_ctl::ESR.is_set(self.control) || fp_ctl::RND.is_set(self.control);
-        self.misrounded |= other_mode && narrowed.to_f32() != value;
+        self.misrounded |= self.rounds_halves_otherwise() && narrowed.to_f32() != value;
         if narrowed.is_finite() || value.is_infinite() {
             return narrowed.to_bits();
         }

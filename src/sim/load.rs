@@ -10,11 +10,7 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 fn memory_of(image: &Image) -> Memory {
-    let mut memory = Memory::zeroed();
-    for segment in image.segments() {
-        memory.fill(segment.address.0, &segment.bytes);
-    }
-    memory
+    Memory::loaded(image.segments().iter().map(|segment| (segment.address, &segment.bytes[..])))
 }
 
 impl Simulator {
@@ -40,7 +36,7 @@ impl Simulator {
                 continue;
             }
             let tile = self.tiles.touch(number.physical());
-            tile.memory = loaded.entry(Arc::as_ptr(image)).or_insert_with(|| memory_of(image).into_shared()).clone();
+            tile.memory = loaded.entry(Arc::as_ptr(image)).or_insert_with(|| memory_of(image)).clone();
             tile.start(image.entry());
             if stopped {
                 tile.debug.retirement_break |= ContextSet::from(Context::SUPERVISOR).bits();

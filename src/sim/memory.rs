@@ -1,8 +1,8 @@
 //! A tile's memory, in pages: untouched ones cost nothing, and equal tiles share the loaded ones.
 
 use super::stop::{Gap, Stop};
-use crate::arch::{Exception, memory};
-use std::sync::Arc;
+use crate::arch::{Address, Exception, memory};
+use std::sync::{Arc, LazyLock};
 
 const PAGE_WORDS: usize = 1024;
 const PAGE_BYTES: u32 = 4 * PAGE_WORDS as u32;
@@ -12,47 +12,17 @@ type Words = [u32; PAGE_WORDS];
 
 static ZEROS: Words = [0; PAGE_WORDS];
 
-#[derive(Clone)]
-enum Page {
-    Own(Box<Words>),
-    Shared(Arc<Words>),
-    Zero,
-    /// A core file did not hold it.
-    Unsaved,
-}
-
-impl Page {
-    #[inline(always)]
-    fn words(&self) -> Option<&Words> {
-        match self {
-            Self::Own(words) => Some(words),
-            Self::Shared(words) => Some(words),
-            Self::Zero => Some(&ZEROS),
-            Self::Unsaved => None,
-        }
-    }
-
-    #[inline(always)]
-    fn words_mut(&mut self) -> &mut Words {
-        if !matches!(self, Self::Own(_)) {
-            self.make_own();
-        }
-        let Self::Own(words) = self else { unreachable!("the page was just copied") };
-        words
-    }
-
-    #[cold]
-    fn make_own(&mut self) {
-        *self = Self::Own(Box::new(*self.words().unwrap_or(&ZEROS)));
-    }
-}
+type Pages = [Option<Box<Words>>; PAGES];
 
 /// A word's address, and a value that it had.
 pub type Overwritten = (u32, u32);
 
 #[derive(Clone)]
 pub struct Memory {
-    pages: [Page; PAGES],
+    /// The pages that this tile has written.
+    own: Pages,
+    /// Under those, the pages that were loaded; none if a core file did not hold this memory.
+    loaded: Option<Arc<Pages>>,
     /// While history is recorded: what each store replaced.
     pub overwritten: Option<Vec<Overwritten>>,
 }
@@ -65,54 +35,46 @@ fn locate(address: u32) -> (usize, usize) {
 
 impl Memory {
     pub fn zeroed() -> Self {
-        Self { pages: [const { Page::Zero }; PAGES], overwritten: None }
+        static NOTHING: LazyLock<Arc<Pages>> = LazyLock::new(|| Arc::new([const { None }; PAGES]));
+        Self { loaded: Some(NOTHING.clone()), ..Self::unsaved() }
     }
 
     /// Memory of which nothing is known.
     pub fn unsaved() -> Self {
-        Self { pages: [const { Page::Unsaved }; PAGES], overwritten: None }
+        Self { own: [const { None }; PAGES], loaded: None, overwritten: None }
     }
 
-    /// Puts bytes in place, as a loader does. What lies outside the tile's memory is left out.
-    pub fn fill(&mut self, mut address: u32, mut bytes: &[u8]) {
-        while !bytes.is_empty() {
-            let (page, first) = locate(address);
-            let Some(page) = self.pages.get_mut(page) else { return };
-            let room = if address.is_multiple_of(4) { PAGE_WORDS - first } else { 0 };
-            let words = bytes.as_chunks::<4>().0;
-            let words = &words[..words.len().min(room)];
-            if words.is_empty() {
-                let word = &mut page.words_mut()[first];
-                let mut parts = word.to_le_bytes();
-                parts[address as usize % 4] = bytes[0];
-                *word = u32::from_le_bytes(parts);
-            } else if !matches!(page, Page::Zero) || words.iter().any(|word| *word != [0; 4]) {
-                for (word, parts) in page.words_mut()[first..].iter_mut().zip(words) {
-                    *word = u32::from_le_bytes(*parts);
+    /// Zeros, and these bytes at these addresses. Clones share it until they write.
+    pub fn loaded<'a>(parts: impl Iterator<Item = (Address, &'a [u8])>) -> Self {
+        let mut pages: Pages = [const { None }; PAGES];
+        for (mut address, mut bytes) in parts {
+            while let Some(page) = pages.get_mut(locate(address.0).0).filter(|_| !bytes.is_empty()) {
+                let offset = (address.0 % PAGE_BYTES) as usize;
+                let (here, later) = bytes.split_at(bytes.len().min(PAGE_BYTES as usize - offset));
+                if page.is_some() || here.iter().fold(0, |any, byte| any | byte) != 0 {
+                    let words = page.get_or_insert_with(|| Box::new(ZEROS));
+                    let mut all = words.map(u32::to_le_bytes);
+                    all.as_flattened_mut()[offset..][..here.len()].copy_from_slice(here);
+                    **words = all.map(u32::from_le_bytes);
                 }
-            }
-            let done = (4 * words.len()).max(1);
-            address += done as u32;
-            bytes = &bytes[done..];
-        }
-    }
-
-    /// Makes clones cheap: they share every page until they write to it.
-    pub fn into_shared(mut self) -> Self {
-        for page in &mut self.pages {
-            if let Page::Own(words) = page {
-                *page = Page::Shared(Arc::new(**words));
+                (address, bytes) = (address + here.len() as u32, later);
             }
         }
-        self
+        Self { loaded: Some(Arc::new(pages)), ..Self::unsaved() }
     }
 
     /// The page of a valid access of `bytes` bytes, and the first word of the access.
     #[inline(always)]
     fn find(&self, address: u32, bytes: u32) -> Result<(&Words, usize), Stop> {
         let (page, word) = locate(address);
-        let page = self.pages.get(page).filter(|_| address.is_multiple_of(bytes)).ok_or(Exception::InvalidAddr)?;
-        Ok((page.words().ok_or(Gap::UnsavedMemory)?, word))
+        if page >= PAGES || !address.is_multiple_of(bytes) {
+            return Err(Exception::InvalidAddr.into());
+        }
+        match (&self.own[page], &self.loaded) {
+            (Some(words), _) => Ok((words, word)),
+            (None, Some(loaded)) => Ok((loaded[page].as_deref().unwrap_or(&ZEROS), word)),
+            (None, None) => Err(Gap::UnsavedMemory.into()),
+        }
     }
 
     #[inline(always)]
@@ -156,6 +118,16 @@ impl Memory {
     #[inline(always)]
     pub fn swap(&mut self, address: u32, value: u32) -> u32 {
         let (page, word) = locate(address);
-        std::mem::replace(&mut self.pages[page].words_mut()[word], value)
+        let words = match &mut self.own[page] {
+            Some(words) => words,
+            None => self.make_own(page),
+        };
+        std::mem::replace(&mut words[word], value)
+    }
+
+    #[cold]
+    fn make_own(&mut self, page: usize) -> &mut Box<Words> {
+        let loaded = self.loaded.as_ref().and_then(|loaded| loaded[page].clone());
+        self.own[page].insert(loaded.unwrap_or_else(|| Box::new(ZEROS)))
     }
 }

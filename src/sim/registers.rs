@@ -85,20 +85,23 @@ pub struct Repeat {
     pub end: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+const LOOSE: usize = 7;
+const READABLE: usize = Slot::DISCARD.0 as usize;
+const CELLS: usize = LOOSE + READABLE + SUPERVISOR_CSRS.len();
+pub const PC_CELL: usize = 0;
+
+pub type Cells = [u32; CELLS];
+
+#[derive(Clone, Debug, Default)]
 pub struct Registers {
     file: [u32; SLOTS],
     pub pc: u32,
     pub repeat: Repeat,
     csrs: [u32; SUPERVISOR_CSRS.len()],
-    /// The pair that `f32v2axpy` uses. A core file cannot hold it.
-    pub accumulators: Option<[u32; 2]>,
-}
-
-impl Default for Registers {
-    fn default() -> Self {
-        Self { file: [0; _], pc: 0, repeat: Repeat::default(), csrs: [0; _], accumulators: Some([0; 2]) }
-    }
+    /// The pair that `f32v2axpy` uses.
+    pub accumulators: [u32; 2],
+    /// 1 after a core file, which cannot hold them, until they are written.
+    pub accumulators_lost: u32,
 }
 
 impl Registers {
@@ -115,10 +118,23 @@ impl Registers {
         }
     }
 
-    /// Whether no instruction could tell the two apart.
-    pub fn holds_the_same(&self, other: &Self) -> bool {
-        let readable = ..usize::from(Slot::DISCARD.0);
-        self.file[readable] == other.file[readable] && *self == Self { file: self.file, ..other.clone() }
+    /// Every word of state, as history compares them. What is written to vanish is left out.
+    #[inline]
+    pub fn cells(&self) -> Cells {
+        let ([first, second], Repeat { count, first: start, end }) = (self.accumulators, self.repeat);
+        let mut cells = [0; CELLS];
+        cells[..LOOSE].copy_from_slice(&[self.pc, count, start, end, first, second, self.accumulators_lost]);
+        cells[LOOSE..][..READABLE].copy_from_slice(&self.file[..READABLE]);
+        cells[LOOSE + READABLE..].copy_from_slice(&self.csrs);
+        cells
+    }
+
+    /// One of [`cells`](Self::cells).
+    pub fn cell_mut(&mut self, index: usize) -> &mut u32 {
+        let ([first, second], Repeat { count, first: start, end }) = (&mut self.accumulators, &mut self.repeat);
+        let loose = [&mut self.pc, count, start, end, first, second, &mut self.accumulators_lost];
+        let mut cells = loose.into_iter().chain(&mut self.file[..READABLE]).chain(&mut self.csrs);
+        cells.nth(index).expect("the index of a cell")
     }
 
     /// Whether the control register is plain storage, which indexing reaches.

@@ -37,8 +37,7 @@ impl Simulator {
 impl SimTile {
     fn restore(&mut self, saved: &SavedTile) {
         if let Some(memory) = &saved.memory {
-            self.memory = Memory::zeroed();
-            memory.blocks().for_each(|(address, bytes)| self.memory.fill(address.0, bytes));
+            self.memory = Memory::loaded(memory.blocks());
         }
         self.course.unsaved = saved.unsaved();
         self.course.errors = saved.status & (ctxt_sts::ERERR.mask() | ctxt_sts::EERR.mask() | ctxt_sts::MERR.mask());
@@ -65,7 +64,7 @@ impl SimTile {
             self.raise(context, stop);
         }
         let registers = &mut self.registers[context.index()];
-        (registers.pc, registers.accumulators) = (saved.pc.0, None);
+        (registers.pc, registers.accumulators_lost) = (saved.pc.0, 1);
         let Some(saved) = &saved.registers else { return };
         (0..=abi::VERTEX_BASE).zip(&saved.m).for_each(|(number, &value)| registers[Slot::m(number)] = value);
         (0..abi::WRITABLE_A).zip(&saved.a).for_each(|(number, &value)| registers[Slot::a(number)] = value);

@@ -6,15 +6,38 @@
 use crate::arch::{Context, PhysicalTile};
 use crate::exchange::Transfer;
 use crate::sim::memory::Overwritten;
-use crate::sim::registers::Registers;
+use crate::sim::registers::{Cells, PC_CELL};
 use crate::sim::tile::{Burst, Course, SimTile};
 use crate::snapshot::Direction;
+
+/// One word of a context's registers.
+pub struct Cell {
+    context: Context,
+    index: u8,
+    value: u32,
+}
+
+/// All the words of a context's registers.
+pub fn whole(context: Context, cells: &Cells) -> Vec<Cell> {
+    (0..).zip(cells).map(|(index, &value)| Cell { context, index, value }).collect()
+}
+
+/// Appends the words of `old` that differ in `new`, and says whether there are any.
+#[inline]
+pub fn differences(context: Context, old: &Cells, new: &Cells, cells: &mut Vec<Cell>) -> bool {
+    if old == new {
+        return false;
+    }
+    let differing = (0..).zip(old.iter().zip(new)).filter(|(_, (old, new))| old != new);
+    cells.extend(differing.map(|(index, (&value, _))| Cell { context, index, value }));
+    true
+}
 
 /// The parts of a tile that something changed, as they are on the other side of that change.
 pub struct Change {
     pub tile: PhysicalTile,
     pub course: Option<Course>,
-    pub registers: Vec<(Context, Registers)>,
+    pub registers: Vec<Cell>,
     pub words: Vec<Overwritten>,
 }
 
@@ -24,14 +47,22 @@ impl Change {
         if let Some(course) = &mut self.course {
             std::mem::swap(course, &mut tile.course);
         }
-        for (context, registers) in &mut self.registers {
-            std::mem::swap(registers, &mut tile.registers[context.index()]);
+        for Cell { context, index, value } in &mut self.registers {
+            std::mem::swap(value, tile.registers[context.index()].cell_mut((*index).into()));
         }
         let swap = |(address, value): &mut Overwritten| *value = tile.memory.swap(*address, *value);
         match direction {
             Direction::Back => self.words.iter_mut().rev().for_each(swap),
             Direction::Forward => self.words.iter_mut().for_each(swap),
         }
+    }
+
+    /// The context's PC on the other side, if that differs.
+    pub fn pc(&self, context: Context) -> Option<u32> {
+        self.registers
+            .iter()
+            .find(|cell| cell.context == context && usize::from(cell.index) == PC_CELL)
+            .map(|cell| cell.value)
     }
 
     fn bytes(&self) -> usize {
@@ -58,7 +89,7 @@ impl Entry {
 
     pub fn instructions(&self) -> u64 {
         let Self::Run { order, .. } = self else { return 0 };
-        order.iter().map(|burst| u64::from(burst.rounds) * u64::from(burst.contexts.bits().count_ones())).sum()
+        order.iter().map(|burst| burst.issues()).sum()
     }
 
     /// Into how many parts a search can cut it.

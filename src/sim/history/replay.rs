@@ -103,8 +103,7 @@ impl Simulator {
             Entry::Edit { change, context } => {
                 let tile = self.tiles.touch(change.tile);
                 let pc = tile.registers[context.index()].pc;
-                let next = change.registers.iter().find(|changed| changed.0 == *context).map(|changed| changed.1.pc);
-                let next = next.filter(|&next| next != pc);
+                let next = change.pc(*context).filter(|&next| next != pc);
                 if let Some(next) = next.filter(|_| search.follows(tile.logical).contains(*context)) {
                     events.push((0, tile.instruction_event(*context, pc, next)));
                 }

@@ -1,10 +1,10 @@
 //! What a tile writes down while it is recorded, and how it keeps the debugger's traces out of that.
 
-use super::entry::{Change, Entry};
+use super::entry::{Change, Entry, differences, whole};
 use crate::arch::{Address, Context, PhysicalTile, memory};
 use crate::isa::rows;
 use crate::sim::memory::Overwritten;
-use crate::sim::registers::Registers;
+use crate::sim::registers::{Cells, Registers};
 use crate::sim::tile::{Burst, Course, SimTile};
 use rustc_hash::FxHashMap;
 
@@ -14,7 +14,7 @@ enum Loan {
     #[default]
     Untouched,
     /// They were these before the first injection. Only what differs when it runs again was meant.
-    Borrowed(Box<Registers>),
+    Borrowed(Box<Cells>),
     /// An entry holds what they were.
     Recorded,
 }
@@ -33,7 +33,7 @@ pub struct Tape {
 
 /// A tile as it was when a change began.
 pub struct Mark {
-    registers: [Registers; Context::COUNT],
+    registers: [Cells; Context::COUNT],
     course: Course,
 }
 
@@ -60,24 +60,24 @@ impl SimTile {
     pub fn mark(&mut self) -> Mark {
         self.memory.overwritten = Some(Vec::new());
         self.order = Some(Vec::new());
-        Mark { registers: self.registers.clone(), course: self.course.clone() }
+        Mark { registers: self.registers.each_ref().map(Registers::cells), course: self.course.clone() }
     }
 
     /// What has changed since the mark, and who issued.
     pub fn since(&mut self, mark: Mark) -> (Change, Vec<Burst>) {
-        let changed = |context: &Context| mark.registers[context.index()] != self.registers[context.index()];
-        let mut registers = Vec::with_capacity(Context::all().filter(changed).count());
-        registers
-            .extend(Context::all().filter(changed).map(|context| (context, mark.registers[context.index()].clone())));
+        let mut registers = Vec::new();
+        for (context, old) in Context::all().zip(&mark.registers) {
+            if differences(context, old, &self.registers[context.index()].cells(), &mut registers)
+                && let Some(tape) = &mut self.tape
+            {
+                tape.end_loan(self.id, context, old);
+            }
+        }
+        registers.shrink_to_fit();
         let mut words = self.memory.overwritten.take().unwrap_or_default();
         keep_first(&mut words);
-        if let Some(tape) = &mut self.tape {
-            for (context, resumed_with) in &registers {
-                tape.end_loan(self.id, *context, resumed_with);
-            }
-            if !tape.patches.is_empty() {
-                words.iter_mut().for_each(|(address, old)| *old = tape.patches.remove(address).unwrap_or(*old));
-            }
+        if let Some(tape) = self.tape.as_mut().filter(|tape| !tape.patches.is_empty()) {
+            words.iter_mut().for_each(|(address, old)| *old = tape.patches.remove(address).unwrap_or(*old));
         }
         let change = Change { tile: self.id, course: Some(mark.course), registers, words };
         (change, self.order.take().unwrap_or_default())
@@ -102,7 +102,7 @@ impl SimTile {
     pub fn before_taped_injection(&mut self, context: Context) {
         let Some(tape) = &mut self.tape else { return };
         if let loan @ Loan::Untouched = &mut tape.loans[context.index()] {
-            *loan = Loan::Borrowed(Box::new(self.registers[context.index()].clone()));
+            *loan = Loan::Borrowed(Box::new(self.registers[context.index()].cells()));
         }
         self.memory.overwritten = Some(Vec::new());
     }
@@ -136,7 +136,7 @@ impl SimTile {
         if tape.patches.get(&pc).copied().or(self.memory.word(pc).ok()) == Some(instruction)
             && let Loan::Borrowed(old) = std::mem::replace(&mut tape.loans[context.index()], Loan::Recorded)
         {
-            registers.push((context, *old));
+            registers = whole(context, &old);
         }
         tape.entries.push(Entry::Edit { change: Change { tile: self.id, course: None, registers, words }, context });
     }
@@ -145,17 +145,19 @@ impl SimTile {
     pub fn settle_edits(&mut self) {
         let Some(tape) = &mut self.tape else { return };
         tape.keep_detour(self.id);
-        Context::all().for_each(|context| tape.end_loan(self.id, context, &self.registers[context.index()]));
+        Context::all().for_each(|context| tape.end_loan(self.id, context, &self.registers[context.index()].cells()));
     }
 }
 
 impl Tape {
-    fn end_loan(&mut self, tile: PhysicalTile, context: Context, now: &Registers) {
+    #[inline]
+    fn end_loan(&mut self, tile: PhysicalTile, context: Context, now: &Cells) {
+        let mut registers = Vec::new();
         if let Loan::Borrowed(old) = std::mem::take(&mut self.loans[context.index()])
-            && !old.holds_the_same(now)
+            && differences(context, &old, now, &mut registers)
         {
-            let change = Change { tile, course: None, registers: vec![(context, *old)], words: Vec::new() };
-            self.entries.push(Entry::Edit { change, context });
+            self.entries
+                .push(Entry::Edit { change: Change { tile, course: None, registers, words: Vec::new() }, context });
         }
     }
 
@@ -167,10 +169,10 @@ impl Tape {
     }
 
     fn push_run(&mut self, change: Change, order: Vec<Burst>) {
-        match (self.detour, &change.registers[..]) {
+        match self.detour {
             // It cannot be run again without the patch, so it is kept whole.
-            (Some((_, address)), &[(context, ref old)])
-                if old.pc == address && order == [Burst { contexts: context.into(), rounds: 1 }] =>
+            Some((context, address))
+                if change.pc(context) == Some(address) && order == [Burst { contexts: context.into(), rounds: 1 }] =>
             {
                 self.entries.push(Entry::Edit { change, context });
             }

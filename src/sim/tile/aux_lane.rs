@@ -44,7 +44,7 @@ impl Effect {
         match self.besides {
             Besides::Nothing => {}
             Besides::Put(csr) => put_upper(registers, csr, self.values[0]),
-            Besides::Accumulate(sums) => registers.accumulators = Some(sums),
+            Besides::Accumulate(sums) => (registers.accumulators, registers.accumulators_lost) = (sums, 0),
             Besides::Draw => [registers[GENERATOR[0]], registers[GENERATOR[1]]] = self.values,
         }
     }
@@ -134,11 +134,10 @@ fn evaluate_rare(registers: &Registers, decoded: &Decoded, x: [u32; 2], y: [u32;
                     unit.calculate(Function::Mul, f32::from_bits(registers[csr::TAS]), f32::from_bits(x[lane]));
                 unit.calculate(Function::Add, product, f32::from_bits(y[lane])).to_bits()
             }));
-            match registers.accumulators {
-                Some(previous) => previous,
-                None if decoded.written_a == 0 => [0; 2],
-                None => return Err(Gap::UnsavedAccumulators.into()),
+            if registers.accumulators_lost != 0 && decoded.written_a != 0 {
+                return Err(Gap::UnsavedAccumulators.into());
             }
+            registers.accumulators
         }
         Op::Urand32 | Op::Urand64 => {
             besides = Besides::Draw;
@@ -167,7 +166,7 @@ fn put_upper(registers: &mut Registers, target: Csr, value: u32) {
         csr::FP_CLR => {
             registers[csr::FP_STS] &= !value;
             if csr::fp_clr::ZAACC.is_set(value) {
-                registers.accumulators = Some([0; 2]);
+                (registers.accumulators, registers.accumulators_lost) = ([0; 2], 0);
             }
         }
         csr::PRNG_SEED => GENERATOR.into_iter().for_each(|state| registers[state] = value),

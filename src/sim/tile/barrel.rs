@@ -1,17 +1,44 @@
 //! The barrel: in each round every context that can run issues once, the supervisor first.
 
-use super::main_lane::Step;
-use super::{SUPERVISOR, SimTile};
+use super::pipeline::{Pipeline, Step};
+use super::{DebugUnit, SUPERVISOR, SimTile};
 use crate::arch::{Context, ContextSet, Exception};
 use crate::sim::decode::Decoder;
+use crate::sim::memory::Memory;
 use crate::sim::quirk::Quirk;
-use crate::sim::stop::Stop;
+use crate::sim::registers::Registers;
+use smallvec::SmallVec;
 
 /// Some rounds in which the same contexts issued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Burst {
     pub contexts: ContextSet,
     pub rounds: u32,
+}
+
+impl Burst {
+    pub fn issues(self) -> u64 {
+        u64::from(self.rounds) * u64::from(self.contexts.bits().count_ones())
+    }
+}
+
+/// The innermost loop. Says how many whole rounds it ran and, if not all, whose instruction it left undone.
+#[inline(never)]
+fn plain_rounds(
+    turns: &mut [(Context, &mut Registers)],
+    memory: &mut Memory,
+    debug: &mut DebugUnit,
+    rounds: u32,
+    decoder: &mut Decoder,
+) -> (u32, Option<Context>) {
+    for round in 0..rounds {
+        for (context, registers) in &mut *turns {
+            if !(Pipeline { context: *context, registers, memory, debug }).try_issue(decoder) {
+                return (round, Some(*context));
+            }
+        }
+    }
+    (rounds, None)
 }
 
 impl SimTile {
@@ -46,8 +73,8 @@ impl SimTile {
             if contexts.is_empty() {
                 break;
             }
-            if self.debug.checks_each_issue(contexts) {
-                self.careful_round(contexts, decoder);
+            if rounds == 1 || self.debug.checks_each_issue(contexts) {
+                self.careful_round(contexts, ContextSet::NONE, decoder);
                 done += 1;
             } else {
                 done += self.burst(contexts, rounds - done, decoder);
@@ -56,77 +83,54 @@ impl SimTile {
         done
     }
 
-    /// The fast path: whole rounds, until something changes who can run.
+    /// The fast path: whole rounds, until one holds an instruction that needs care.
+    #[inline(never)]
     fn burst(&mut self, contexts: ContextSet, rounds: u32, decoder: &mut Decoder) -> u32 {
-        let mut turns = [SUPERVISOR; Context::COUNT];
-        let count = turns.iter_mut().zip(contexts.iter()).map(|(turn, context)| *turn = context).count();
-        let turns = &turns[..count];
-        for round in 0..rounds {
-            for (turn, &context) in turns.iter().enumerate() {
-                let outcome = self.issue(context, decoder);
-                if outcome != Ok(Step::Retired) {
-                    let earlier: ContextSet = turns[..turn].iter().copied().collect();
-                    self.note(contexts, round);
-                    self.note(earlier, 1);
-                    self.conclude(context, outcome);
-                    self.careful_round(contexts - earlier - context, decoder);
-                    return round + 1;
-                }
-            }
+        let mut turns: SmallVec<[_; Context::COUNT]> = SmallVec::new();
+        turns.extend(Context::all().zip(&mut self.registers).filter(|turn| contexts.contains(turn.0)));
+        let (whole, interrupted) = plain_rounds(&mut turns, &mut self.memory, &mut self.debug, rounds, decoder);
+        drop(turns);
+        let earlier = interrupted
+            .map_or(ContextSet::NONE, |context| contexts & ContextSet::from_bits((1 << context.number()) - 1));
+        self.course.clock +=
+            Burst { contexts, rounds: whole }.issues() + Burst { contexts: earlier, rounds: 1 }.issues();
+        self.note(contexts, whole);
+        if interrupted.is_none() {
+            return whole;
         }
-        self.note(contexts, rounds);
-        rounds
+        self.careful_round(contexts - earlier, earlier, decoder);
+        whole + 1
     }
 
-    /// One round with every check of the debug unit.
-    fn careful_round(&mut self, contexts: ContextSet, decoder: &mut Decoder) {
-        let mut issued = ContextSet::NONE;
+    /// The rest of a round, with every check of the debug unit.
+    fn careful_round(&mut self, contexts: ContextSet, mut issued: ContextSet, decoder: &mut Decoder) {
         for context in contexts.iter() {
-            if self.held().contains(context) {
-                continue;
-            }
-            let outcome = if self.debug.breaks_before(context, &self.registers[context.index()]) {
-                Err(Exception::Ibrk.into())
-            } else {
-                self.issue_alone(context, decoder)
-            };
-            if outcome == Ok(Step::Retired) {
+            if !self.held().contains(context) && self.take_slot(context, decoder) {
                 issued = issued | context;
-                self.retire(context);
-            } else {
-                self.note(std::mem::take(&mut issued), 1);
-                self.conclude(context, outcome);
             }
         }
         self.note(issued, 1);
     }
 
-    #[inline(never)]
-    pub(super) fn issue_alone(&mut self, context: Context, decoder: &mut Decoder) -> Result<Step, Stop> {
-        self.issue(context, decoder)
+    /// Says whether the program has moved on, as it has after a fault but not after a debugging stop.
+    #[inline]
+    fn take_slot(&mut self, context: Context, decoder: &mut Decoder) -> bool {
+        let outcome = match self.debug.breaks_before(context, &self.registers[context.index()]) {
+            true => Err(Exception::Ibrk.into()),
+            false => self.issue(context, decoder),
+        };
+        match outcome {
+            // Also when it is blocked: a halt must not wait for a worker that the debugger itself holds.
+            Ok(_) => self.retire(context),
+            Err(stop) => self.raise(context, stop),
+        }
+        outcome == Ok(Step::Retired) || self.course.faulted.contains(context)
     }
 
     /// Issues one instruction of a context, whether or not it is its turn.
     pub fn force_issue(&mut self, context: Context, decoder: &mut Decoder) {
-        let outcome = self.issue_alone(context, decoder);
-        self.conclude(context, outcome);
-    }
-
-    fn conclude(&mut self, context: Context, outcome: Result<Step, Stop>) {
-        match outcome {
-            Ok(Step::Retired | Step::Rescheduled) => {
-                self.note(context.into(), 1);
-                self.retire(context);
-            }
-            // A halt must not wait for a worker that the debugger itself holds.
-            Ok(Step::Blocked) => self.retire(context),
-            Err(stop) => {
-                if !stop.exception().is_debug() {
-                    self.note(context.into(), 1);
-                }
-                self.raise(context, stop);
-            }
-        }
+        self.take_slot(context, decoder);
+        self.note(context.into(), 1);
     }
 
     /// The retirement break.

@@ -1,31 +1,24 @@
 //! The instructions that start, end, stop and synchronise contexts.
 
-use super::main_lane::{Step, checked_target};
+use super::pipeline::{Step, checked_target};
 use super::{SUPERVISOR, SimTile};
 use crate::arch::csr::{self, ssr};
 use crate::arch::{Context, ContextSet, Exception, abi, is_barrier, memory, sync_zone};
-use crate::isa::{Op, rows};
+use crate::isa::Op;
 use crate::sim::decode::Decoded;
 use crate::sim::quirk::Quirk;
-use crate::sim::registers::{Repeat, Slot};
+use crate::sim::registers::Slot;
 use crate::sim::stop::{Gap, Stop};
 
-const BUNDLE_BYTES: u32 = 8;
-
 impl SimTile {
-    /// The main-lane instructions that are not worth a place in the fast path.
+    /// The main-lane instructions that reach beyond their own context.
     #[inline(never)]
-    pub(super) fn execute_rare(&mut self, context: Context, decoded: &Decoded, mut next: u32) -> Result<Step, Stop> {
+    pub(super) fn execute_system(&mut self, context: Context, decoded: &Decoded, mut next: u32) -> Result<Step, Stop> {
         let registers = &self.registers[context.index()];
         let (first, second) = (registers[decoded.operands[0]], registers[decoded.operands[1]]);
-        let mut step = Step::Rescheduled;
         match decoded.op {
-            Op::Get => {
-                self.registers[context.index()][decoded.result] = self.get(context, decoded.number)?;
-                step = Step::Retired;
-            }
-            Op::Put => step = self.put(context, decoded.number, second)?,
-            Op::Rpt => (next, step) = (self.repeat(context, decoded, next)?, Step::Retired),
+            Op::Get => self.registers[context.index()][decoded.result] = self.get(context, decoded.number)?,
+            Op::Put => self.put(context, decoded.number, second)?,
             Op::Trap => self.trap(context, decoded.number)?,
             Op::Run => {
                 let entry = checked_target(first)?;
@@ -44,36 +37,16 @@ impl SimTile {
             Op::Exitpos => self.exit(context, first as i32 >= 0),
             Op::Sync => self.sync(decoded.number)?,
             Op::Sans => self.course.barriers_owed = self.course.barriers_owed.saturating_add(decoded.number + 1),
-            Op::Delay => step = Step::Retired,
+            Op::Delay => {}
             Op::Delaypic | Op::Delayxpic | Op::Send | Op::Sendoff | Op::Sendpic => self.exchange_out_of_row()?,
             Op::Sendpicp => {
                 self.exchange_out_of_row()?;
                 next += 4;
             }
-            _ => {
-                self.execute_paced(context, decoded)?;
-                step = Step::Retired;
-            }
+            op => return Err(Gap::Instruction(op).into()),
         }
         self.registers[context.index()].pc = next;
-        Ok(step)
-    }
-
-    /// Sets up the loop whose body starts at `first`, and says where to go on.
-    fn repeat(&mut self, context: Context, decoded: &Decoded, first: u32) -> Result<u32, Stop> {
-        const COUNT_MASK: u32 = 0xffff;
-        let registers = &mut self.registers[context.index()];
-        let immediate = &rows::RPT_MMMN_ZI_ZI;
-        let count = match decoded.word & immediate.mask == immediate.pattern {
-            true => immediate.operands[0].extract(decoded.word),
-            false => registers[decoded.operands[0]] & COUNT_MASK,
-        };
-        if !first.is_multiple_of(BUNDLE_BYTES) {
-            return Err(Exception::InvalidOp.into());
-        }
-        let end = first + BUNDLE_BYTES * (decoded.number + 1);
-        registers.repeat = Repeat { count, first, end };
-        Ok(if count == 0 { end } else { first })
+        Ok(Step::Retired)
     }
 
     fn trap(&mut self, context: Context, number: u32) -> Result<(), Stop> {

@@ -1,7 +1,6 @@
 //! `get` and `put`, but for those of the mailbox, which are in the fast path.
 
 use super::SimTile;
-use super::main_lane::Step;
 use crate::arch::csr::{self, ssr, wsr};
 use crate::arch::{Context, ContextSet, Csr, Exception, abi};
 use crate::sim::registers::{Registers, Slot};
@@ -77,21 +76,18 @@ impl SimTile {
     }
 
     /// A write to a register that only reports, such as the PC, has no effect.
-    pub(super) fn put(&mut self, context: Context, index: u32, value: u32) -> Result<Step, Stop> {
+    pub(super) fn put(&mut self, context: Context, index: u32, value: u32) -> Result<(), Stop> {
         if index == SUPERVISOR_TRAP {
             return Err(Gap::SupervisorTrap.into());
         }
         match named(context, index)? {
             other if Registers::stores(other) => self.registers[context.index()][other] = value,
-            other => {
-                match based_worker(other) {
-                    Some(worker) => self.registers[worker.index()][Slot::m(abi::WORKER_BASE)] = value,
-                    None if other == csr::DBG_ECLR => self.resume(ContextSet::from_bits(value) - context),
-                    None => self.debug.put(other, value, self.quirks),
-                }
-                return Ok(Step::Rescheduled);
-            }
+            csr::DBG_ECLR => self.resume(ContextSet::from_bits(value) - context),
+            other => match based_worker(other) {
+                Some(worker) => self.registers[worker.index()][Slot::m(abi::WORKER_BASE)] = value,
+                None => self.debug.put(other, value, self.quirks),
+            },
         }
-        Ok(Step::Retired)
+        Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! Instructions that the debugger has a quiescent context execute.
 
 use super::SimTile;
-use super::main_lane::foreign_to;
+use super::pipeline::{Fetched, Pipeline, foreign_to};
 use crate::arch::tdi::{self, tdi_sts};
-use crate::arch::{Context, csr};
+use crate::arch::{Context, PhysicalTile};
 use crate::isa::Op;
 use crate::sim::decode::{Decoder, flag};
 use crate::sim::quirk::Quirk;
@@ -59,6 +59,34 @@ impl Injector {
     }
 }
 
+#[inline(never)]
+fn plain_injections(
+    tile: PhysicalTile,
+    mut pipeline: Pipeline<'_>,
+    accesses: &[Access],
+    reads: &mut Vec<u32>,
+    decoder: &mut Decoder,
+) -> usize {
+    let (pc, unusual) = (pipeline.registers.pc, foreign_to(pipeline.context) | flag::NOT_INJECTABLE | flag::AUX);
+    for (done, &access) in accesses.iter().enumerate() {
+        match access {
+            _ if access.port().tile != tile => return done,
+            Access::Write(Port { register: tdi::DBG_IEXEC, .. }, word) => {
+                let decoded = decoder.injected(word);
+                if decoded.has(unusual) || decoded.op == Op::Bri || !matches!(pipeline.execute(decoded, pc), Ok(true)) {
+                    return done;
+                }
+                pipeline.debug.injector.word = word;
+            }
+            Access::Write(Port { register: tdi::DBG_DATA, .. }, value) => pipeline.debug.data = value,
+            Access::Read(Port { register: tdi::DBG_DATA, .. }) => reads.push(pipeline.debug.data),
+            Access::Read(Port { register: tdi::TDI_STS, .. }) => reads.push(pipeline.debug.injector.flags),
+            _ => return done,
+        }
+    }
+    accesses.len()
+}
+
 impl SimTile {
     /// A write of `DBG_IEXEC`.
     #[inline]
@@ -107,29 +135,8 @@ impl SimTile {
         let willing =
             |&context: &Context| plain && self.is_quiescent(context) && !self.course.unsaved.contains(context);
         let Some(context) = Context::new(self.debug.injector.owner).filter(willing) else { return 0 };
-        let (id, pc) = (self.id, self.registers[context.index()].pc);
-        let unusual = foreign_to(context) | flag::NOT_INJECTABLE | flag::AUX;
         (self.debug.injecting, self.debug.injector.lacked) = (true, None);
-        let mut done = 0;
-        for &access in accesses {
-            match access {
-                _ if access.port().tile != id => break,
-                Access::Write(Port { register: tdi::DBG_IEXEC, .. }, word) => {
-                    let decoded = decoder.injected(word);
-                    let steers =
-                        decoded.op == Op::Bri || (decoded.op == Op::Put && decoded.number != csr::DBG_DATA.index());
-                    if decoded.has(unusual) || steers || self.execute(context, decoded, pc).is_err() {
-                        break;
-                    }
-                    self.debug.injector.word = word;
-                }
-                Access::Write(Port { register: tdi::DBG_DATA, .. }, value) => self.debug.data = value,
-                Access::Read(Port { register: tdi::DBG_DATA, .. }) => reads.push(self.debug.data),
-                Access::Read(Port { register: tdi::TDI_STS, .. }) => reads.push(self.debug.injector.flags),
-                _ => break,
-            }
-            done += 1;
-        }
+        let done = plain_injections(self.id, self.pipeline(context), accesses, reads, decoder);
         self.debug.injecting = false;
         done
     }
@@ -155,11 +162,8 @@ impl SimTile {
             self.before_taped_injection(context);
         }
         self.debug.injecting = true;
-        let outcome = if decoded.has(flag::AUX) {
-            self.execute_aux(context, decoded, pc)
-        } else {
-            self.execute(context, decoded, pc)
-        };
+        let outcome = Fetched::alone(decoded, &self.registers[context.index()], pc)
+            .and_then(|fetched| self.complete(context, fetched));
         self.debug.injecting = false;
         if self.tape.is_some() {
             self.after_taped_injection(context, request.word);

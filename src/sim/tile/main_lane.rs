@@ -1,109 +1,27 @@
-//! Fetching an instruction or a bundle, and the main lane's common instructions.
-//!
-//! An instruction that stops its context has written nothing.
+//! The main lane's common instructions.
 
-use super::SimTile;
-use super::aux_lane;
-use crate::arch::{Address, Context, Exception, csr, memory};
-use crate::isa::Op;
-use crate::sim::decode::{Decoded, Decoder, flag};
+use super::pipeline::{Pipeline, checked_target};
+use crate::arch::{Exception, csr, memory};
+use crate::isa::{Op, rows};
+use crate::sim::decode::Decoded;
 use crate::sim::integer;
+use crate::sim::registers::Repeat;
 use crate::sim::stop::Stop;
 
-/// How an issue that raised nothing ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    Retired,
-    /// It may have changed which contexts can run, or what the debug unit looks for.
-    Rescheduled,
-    /// It cannot run yet.
-    Blocked,
-}
+const BUNDLE_BYTES: u32 = 8;
 
-/// The flag of the instructions that this kind of context lacks.
-#[inline(always)]
-pub fn foreign_to(context: Context) -> u8 {
-    if context.is_supervisor() { flag::NOT_IN_SUPERVISOR } else { flag::NOT_IN_WORKER }
-}
-
-#[inline(always)]
-pub fn checked_target(address: u32) -> Result<u32, Stop> {
-    if Address(address).is_executable() { Ok(address) } else { Err(Exception::InvalidPc.into()) }
-}
-
-impl SimTile {
+impl Pipeline<'_> {
+    /// Runs a main-lane instruction, which goes on at `next` unless it branches. Says false, and does
+    /// nothing, for one that needs the whole tile.
     #[inline(always)]
-    fn fetch(&self, address: u32) -> Result<u32, Stop> {
-        self.memory.word(checked_target(address)?)
-    }
-
-    #[inline(always)]
-    pub(super) fn issue(&mut self, context: Context, decoder: &mut Decoder) -> Result<Step, Stop> {
-        let registers = &self.registers[context.index()];
-        let pc = registers.pc;
-        let barred = foreign_to(context) | if registers.repeat.count == 0 { 0 } else { flag::NOT_IN_REPEAT };
-        let decoded = decoder.fetched(pc, self.fetch(pc)?);
-        let step = if !decoded.has(barred | flag::BUNDLED | flag::AUX) {
-            self.execute(context, decoded, pc + 4)
-        } else {
-            self.issue_with_aux(context, *decoded, barred, decoder)
-        }?;
-        self.course.clock += u64::from(step != Step::Blocked);
-        Ok(step)
-    }
-
-    #[inline(never)]
-    fn issue_with_aux(
-        &mut self,
-        context: Context,
-        first: Decoded,
-        barred: u8,
-        decoder: &mut Decoder,
-    ) -> Result<Step, Stop> {
-        let pc = self.registers[context.index()].pc;
-        if first.has(barred) || (first.has(flag::BUNDLED) && first.has(flag::AUX)) {
-            return Err(Exception::InvalidInstr.into());
-        }
-        if first.has(flag::AUX) {
-            return self.execute_aux(context, &first, pc + 4);
-        }
-        let second = self.fetch(pc + 4)?;
-        let repeating = barred & flag::NOT_IN_REPEAT != 0;
-        let aux = decoder.fetched(pc + 4, second);
-        if aux.has(barred) || !aux.has(flag::BUNDLED) || !aux.has(flag::AUX) || first.written_a & aux.written_a != 0 {
-            return Err(Exception::InvalidInstr.into());
-        }
-        // Both halves read their sources before either writes.
-        let effect = aux_lane::evaluate(&self.registers[context.index()], aux)?;
-        let step = self.execute(context, &first, pc + 8)?;
-        let registers = &mut self.registers[context.index()];
-        effect.apply(aux, registers);
-        if repeating && registers.pc == registers.repeat.end {
-            registers.repeat.count -= 1;
-            if registers.repeat.count != 0 {
-                registers.pc = registers.repeat.first;
-            }
-        }
-        Ok(step)
-    }
-
-    pub(super) fn execute_aux(&mut self, context: Context, decoded: &Decoded, next: u32) -> Result<Step, Stop> {
-        let registers = &mut self.registers[context.index()];
-        aux_lane::evaluate(registers, decoded)?.apply(decoded, registers);
-        registers.pc = next;
-        Ok(Step::Retired)
-    }
-
-    /// Runs a main-lane instruction, which goes on at `next` unless it branches.
-    #[inline(always)]
-    pub(super) fn execute(&mut self, context: Context, decoded: &Decoded, mut next: u32) -> Result<Step, Stop> {
-        let (registers, memory) = (&mut self.registers[context.index()], &self.memory);
+    pub fn execute(&mut self, decoded: &Decoded, mut next: u32) -> Result<bool, Stop> {
+        let (registers, memory) = (&mut *self.registers, &*self.memory);
         let Decoded { op, number, operands: [first, second, third, fourth], result, stepped, .. } = *decoded;
         let (x, y) = (registers[second], registers[third]);
         if let Some(value) = integer::evaluate(op, x, y.wrapping_add(number)) {
             registers[result] = value;
             registers.pc = next;
-            return Ok(Step::Retired);
+            return Ok(true);
         }
 
         let pointer = x.wrapping_add(y);
@@ -128,8 +46,8 @@ impl SimTile {
         macro_rules! store {
             ($words:literal, $address:expr, $stepped:expr) => {{
                 let (values, address, after) = (registers.group::<$words>(first), $address, $stepped);
-                self.store(context, address, values)?;
-                self.registers[context.index()][stepped] = after;
+                self.store(address, values)?;
+                self.registers[stepped] = after;
             }};
         }
         macro_rules! branch_if {
@@ -192,26 +110,40 @@ impl SimTile {
             Op::Stm32step => store!(1, x, x.wrapping_add(y.wrapping_mul(4))),
             Op::Get if number == csr::DBG_DATA.index() => registers[result] = self.debug.data,
             Op::Put if number == csr::DBG_DATA.index() => self.debug.data = x,
-            _ => return self.execute_rare(context, decoded, next),
+            Op::Rpt => next = self.repeat(decoded, next)?,
+            _ if self.reborrow().execute_paced(decoded)? => {}
+            _ => return Ok(false),
         }
-        self.registers[context.index()].pc = next;
-        Ok(Step::Retired)
+        self.registers.pc = next;
+        Ok(true)
     }
 
     #[inline(always)]
-    pub(super) fn store<const N: usize>(
-        &mut self,
-        context: Context,
-        address: u32,
-        values: [u32; N],
-    ) -> Result<(), Stop> {
+    pub fn store<const N: usize>(&mut self, address: u32, values: [u32; N]) -> Result<(), Stop> {
         self.memory.check(address, 4 * N as u32)?;
-        if self.debug.watches(context, address, 4 * N as u32) {
+        if self.debug.watches(self.context, address, 4 * N as u32) {
             return Err(Exception::Dbrk.into());
         }
-        for (offset, value) in (0..).step_by(4).zip(values) {
-            self.memory.store(address + offset, value);
+        for (index, value) in values.into_iter().enumerate() {
+            self.memory.store(address + 4 * index as u32, value);
         }
         Ok(())
+    }
+
+    /// Sets up the loop whose body starts at `first`, and says where to go on.
+    #[inline(always)]
+    fn repeat(&mut self, decoded: &Decoded, first: u32) -> Result<u32, Stop> {
+        const COUNT_MASK: u32 = 0xffff;
+        let immediate = &rows::RPT_MMMN_ZI_ZI;
+        let count = match decoded.word & immediate.mask == immediate.pattern {
+            true => immediate.operands[0].extract(decoded.word),
+            false => self.registers[decoded.operands[0]] & COUNT_MASK,
+        };
+        if !first.is_multiple_of(BUNDLE_BYTES) {
+            return Err(Exception::InvalidOp.into());
+        }
+        let end = first + BUNDLE_BYTES * (decoded.number + 1);
+        self.registers.repeat = Repeat { count, first, end };
+        Ok(if count == 0 { end } else { first })
     }
 }

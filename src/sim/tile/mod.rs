@@ -8,6 +8,7 @@ mod debug;
 mod injection;
 mod main_lane;
 mod paced;
+mod pipeline;
 mod ports;
 mod row;
 

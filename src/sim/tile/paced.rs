@@ -1,10 +1,10 @@
 //! The loads and stores that take several addresses at once.
 
-use super::SimTile;
-use crate::arch::{Address, Context, Exception, csr, memory};
+use super::pipeline::Pipeline;
+use crate::arch::{Address, Exception, csr, memory};
 use crate::isa::Op;
 use crate::sim::decode::Decoded;
-use crate::sim::stop::{Gap, Stop};
+use crate::sim::stop::Stop;
 
 const ADDRESS_BITS: u32 = 21;
 const ADDRESS_MASK: u32 = (1 << ADDRESS_BITS) - 1;
@@ -36,17 +36,18 @@ fn check_apart(addresses: &[u32]) -> Result<(), Stop> {
     if (1..addresses.len()).any(clashes) { Err(Exception::Conflict.into()) } else { Ok(()) }
 }
 
-impl SimTile {
-    /// Runs the instruction, and leaves the PC to the caller.
-    pub(super) fn execute_paced(&mut self, context: Context, decoded: &Decoded) -> Result<(), Stop> {
-        let registers = &mut self.registers[context.index()];
+impl Pipeline<'_> {
+    /// Says whether the instruction was one of these. The PC is the caller's to move.
+    #[inline(never)]
+    pub fn execute_paced(&mut self, decoded: &Decoded) -> Result<bool, Stop> {
+        let registers = &mut *self.registers;
         let [_, x, y, z] = decoded.operands.map(|operand| registers[operand]);
         match decoded.op {
             Op::Tapack => registers.set_group(decoded.result, pack([x, y, z])),
             Op::Ld2x64pace | Op::Ld64a32pace | Op::Ld64b16pace | Op::Ldst64pace | Op::Ld2xst64pace | Op::St64pace => {
-                self.pace(context, decoded)?;
+                self.pace(decoded)?;
             }
-            Op::Ldd16a32 | Op::Ldd16a64 | Op::Ldd16b16 | Op::Ldd16v2a32 => self.gather(context, decoded)?,
+            Op::Ldd16a32 | Op::Ldd16a64 | Op::Ldd16b16 | Op::Ldd16v2a32 => self.gather(decoded)?,
             Op::Ld64a32 => {
                 let sparse = y.wrapping_add(z & 0xffff);
                 let ([low, high], word) = (self.memory.words(x)?, self.memory.word(sparse)?);
@@ -63,12 +64,12 @@ impl SimTile {
                 }
                 registers[csr::CCCSLOAD] = address + bytes;
             }
-            op => return Err(Gap::Instruction(op).into()),
+            _ => return Ok(false),
         }
-        Ok(())
+        Ok(true)
     }
 
-    fn pace(&mut self, context: Context, decoded: &Decoded) -> Result<(), Stop> {
+    fn pace(&mut self, decoded: &Decoded) -> Result<(), Stop> {
         // The size of the access at each of the three packed addresses, of which the last is the store's.
         let sizes: [u32; 3] = match decoded.op {
             Op::Ld2x64pace => [8, 8, 0],
@@ -80,7 +81,7 @@ impl SimTile {
         };
         let [first, second, third, fourth] = decoded.operands;
         let [data, packed, strides] = if sizes[0] == 0 { [first, second, third] } else { [second, third, fourth] };
-        let registers = &self.registers[context.index()];
+        let registers = &*self.registers;
         let addresses = unpack(registers.group(packed));
         let (mut used, mut count, mut advanced) = ([0; 3], 0, addresses);
         for (index, size) in sizes.into_iter().enumerate().filter(|&(_, size)| size != 0) {
@@ -99,9 +100,9 @@ impl SimTile {
             _ => [0; 2],
         };
         if sizes[2] != 0 {
-            self.store(context, addresses[2], registers.group::<2>(data))?;
+            self.store(addresses[2], registers.group::<2>(data))?;
         }
-        let registers = &mut self.registers[context.index()];
+        let registers = &mut *self.registers;
         if let Some(values) = from_a {
             registers.set_group(decoded.result, values);
         }
@@ -116,8 +117,8 @@ impl SimTile {
     }
 
     /// Loads a value by the offset that a register holds, and the next offset from a list.
-    fn gather(&mut self, context: Context, decoded: &Decoded) -> Result<(), Stop> {
-        let (registers, memory) = (&mut self.registers[context.index()], &self.memory);
+    fn gather(&mut self, decoded: &Decoded) -> Result<(), Stop> {
+        let (registers, memory) = (&mut *self.registers, &self.memory);
         let [_, list, base, offsets] = decoded.operands.map(|operand| registers[operand]);
         let (offset, next_offsets, step) = match decoded.op {
             Op::Ldd16v2a32 => (offsets >> 16, memory.word(list)?, 4),

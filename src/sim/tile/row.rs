@@ -100,7 +100,7 @@ impl SimTile {
         }
         let instruction = Instruction::decode(self.memory.word(pc.0)?).ok_or(Exception::InvalidInstr)?;
         if !instruction.is_exchange() {
-            self.issue_alone(SUPERVISOR, decoder)?;
+            self.issue(SUPERVISOR, decoder)?;
             timeline.setup.incoming_base = Address(self.supervisor()[csr::INCOMING_BASE]);
             timeline.setup.outgoing_base = Address(self.supervisor()[csr::OUTGOING_BASE]);
             return Ok(timeline.push(pc, instruction, 0).map_err(Gap::from)?);
