@@ -16,6 +16,9 @@ pub(crate) struct Channels {
 }
 
 impl Channels {
+    /// Differs from every real setting, so that everything is written again.
+    pub const UNKNOWN: Self = Self { instruction: Some(Address(0)), store: Some(Address(0)..Address(0)) };
+
     /// The aligned power-of-two block that the hardware must watch to cover `range`.
     pub fn covering(range: &Range<Address>) -> Range<Address> {
         let bytes = ((range.start.0 ^ (range.end.0 - 1)) + 1).next_power_of_two();

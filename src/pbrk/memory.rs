@@ -1,6 +1,6 @@
 //! Memory as the program sees it: any alignment, and no patch in sight.
 
-use super::patch::{entries, patch_over, patched_addresses, unmask};
+use super::patch::{patch_over, patched_addresses, planted, unmask};
 use crate::arch::Address;
 use crate::isa::{Instruction, Issue};
 use crate::tdi::{Fault, Link};
@@ -72,7 +72,7 @@ pub(crate) async fn write_bytes(link: &mut Link<'_>, address: Address, bytes: &[
     merged[skip..][..bytes.len()].copy_from_slice(bytes);
     let mut words: Vec<u32> = merged.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     for (address, position) in patches_among(link, start, words.len()) {
-        let patched = entries(link, address).last().map_or(words[position], |(_, patched)| patched);
+        let patched = planted(link, address).unwrap_or(words[position]);
         patch_over(link, address, std::mem::replace(&mut words[position], patched), patched).await?;
     }
     link.write_words(start, &words).await

@@ -11,7 +11,7 @@ pub(crate) fn trap(number: u32) -> u32 {
 
 /// The (original, patched) words journalled for `address`. There are two only while one patch is
 /// replacing another.
-pub(super) fn entries(link: &LinkState, wanted: Address) -> impl Iterator<Item = (u32, u32)> {
+fn entries(link: &LinkState, wanted: Address) -> impl Iterator<Item = (u32, u32)> {
     link.changes().filter_map(move |change| match change {
         Change::Word { address, original, patched } if address == wanted => Some((original, patched)),
         _ => None,
@@ -25,13 +25,13 @@ pub(crate) fn patched_addresses(link: &LinkState) -> impl Iterator<Item = Addres
     })
 }
 
-pub(crate) fn is_patched(link: &LinkState, address: Address) -> bool {
-    displaced(link, address).is_some()
+/// The word that the patch at `address` put there.
+pub(crate) fn planted(link: &LinkState, address: Address) -> Option<u32> {
+    entries(link, address).last().map(|(_, patched)| patched)
 }
 
-/// The program's word under a patch.
-pub(crate) fn displaced(link: &LinkState, address: Address) -> Option<u32> {
-    entries(link, address).next().map(|(original, _)| original)
+pub(crate) fn is_patched(link: &LinkState, address: Address) -> bool {
+    entries(link, address).next().is_some()
 }
 
 /// The program's word, given what the tile holds. Code that has rewritten itself has no patch left.

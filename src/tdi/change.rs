@@ -14,6 +14,10 @@ pub enum Change {
         /// The contexts that were stopped already, which are not ipudbg's to release.
         foreign: ContextSet,
     },
+    /// No change, but what `recover` must know and cannot see: the program has no `rpt`.
+    Haltable,
+    /// No change either: the hardware breakpoint and watchpoint are ours, and so are their stops.
+    Channels,
     /// A debug register.
     Tdi { register: TdiRegister, original: u32 },
     /// A scratch register, or a CSR of the hardware breakpoint or watchpoint.
@@ -27,6 +31,8 @@ impl Change {
     pub(super) fn encode(self) -> [u32; 4] {
         match self {
             Self::Claim { original, marked, foreign } => [1, original, marked.into(), foreign.bits()],
+            Self::Haltable => [7, 0, 0, 0],
+            Self::Channels => [8, 0, 0, 0],
             Self::Tdi { register, original } => [2, original, register.index(), 0],
             Self::Word { address, original, patched } => [3, original, address.0, patched],
             Self::Register { context, register, original } => match register {
@@ -49,6 +55,8 @@ impl Change {
             4 => register(Register::M(b.try_into().ok()?)),
             5 => register(Register::A(b.try_into().ok()?)),
             6 => register(Register::Csr(Csr::from_index(Context::new(a)?, b)?)),
+            7 => Some(Self::Haltable),
+            8 => Some(Self::Channels),
             _ => None,
         }
     }

@@ -1,7 +1,7 @@
 //! Taking a tile's debug registers into use, and giving them back as they were.
 
 use super::{Change, Fault, Link, LinkState};
-use crate::arch::{ContextSet, TdiRegister, TileStatus, tdi};
+use crate::arch::{ContextSet, Register, TdiRegister, TileStatus, tdi};
 
 /// Kept in `DBG_RBRK_VERT`, which nothing reads while `VM_EN` is clear. A reset takes it away, so
 /// that ipudbg can tell by reading alone that the journal describes a program that is gone.
@@ -41,6 +41,18 @@ impl LinkState {
             }
             _ => ContextSet::ALL,
         }
+    }
+
+    /// Whether a word of code, or a CSR of a hardware channel, is still to be put back.
+    pub fn has_patches(&self) -> bool {
+        self.changes()
+            .any(|change| matches!(change, Change::Word { .. } | Change::Register { register: Register::Csr(_), .. }))
+    }
+
+    /// Notes that a batch failed, so that any of its writes may be missing.
+    pub fn distrust(&mut self) {
+        (self.retirement_known, self.owner) = (false, None);
+        self.forget(ContextSet::ALL);
     }
 
     /// The contexts that have a retirement break pending.
@@ -97,11 +109,16 @@ impl Link<'_> {
         self.record(Change::Tdi { register: tdi::DBG_IOWNER, original: owner })
     }
 
+    /// Notes that these contexts are no longer in a halt that ipudbg found them in.
+    pub fn no_longer_foreign(&mut self, contexts: ContextSet) -> Result<(), Fault> {
+        let Some(old @ Change::Claim { original, marked, foreign }) = self.claim_entry() else { return Ok(()) };
+        self.amend(old, Change::Claim { original, marked, foreign: foreign - contexts })
+    }
+
     /// Makes these contexts ipudbg's own, whoever stopped them.
-    pub fn adopt(&mut self, contexts: ContextSet) -> Result<(), Fault> {
-        if let Some(old @ Change::Claim { original, marked, foreign }) = self.claim_entry() {
-            self.amend(old, Change::Claim { original, marked, foreign: foreign - contexts })?;
-        }
+    pub async fn adopt(&mut self, contexts: ContextSet) -> Result<(), Fault> {
+        self.claim().await?;
+        self.no_longer_foreign(contexts)?;
         self.amend_retirement(|original| original & !contexts.bits())
     }
 
@@ -115,10 +132,20 @@ impl Link<'_> {
         self.write(tdi::DBG_RBRK, self.retirement);
     }
 
-    /// Notes that a batch failed, so that any of its writes may be missing.
-    pub fn distrust(&mut self) {
-        (self.retirement_known, self.owner) = (false, None);
-        self.forget(ContextSet::ALL);
+    /// Queues a user's own write, whose value is the one to leave behind.
+    pub fn write_for_good(&mut self, register: TdiRegister, value: u32) -> Result<(), Fault> {
+        if let Some(original) = self.original(register) {
+            self.amend(Change::Tdi { register, original }, Change::Tdi { register, original: value })?;
+        }
+        match (register, self.claim_entry()) {
+            (tdi::DBG_RBRK, Some(_)) => self.retirement = value,
+            (tdi::DBG_RBRK_VERT, Some(old @ Change::Claim { foreign, .. })) => {
+                self.amend(old, Change::Claim { original: value, marked: false, foreign })?
+            }
+            _ => {}
+        }
+        self.write(register, value);
+        Ok(())
     }
 
     /// Saves a debug register that is about to be overwritten, unless it is saved already.
@@ -151,7 +178,7 @@ impl Link<'_> {
     /// Gives the tile back, unless a patch or a register is still to be undone.
     pub async fn relinquish(&mut self) -> Result<(), Fault> {
         self.tidy().await?;
-        if self.changes().any(|change| matches!(change, Change::Word { .. } | Change::Register { .. })) {
+        if self.has_patches() {
             return Ok(());
         }
         self.restore(&[tdi::DBG_IOWNER, tdi::DBG_RBRK]).await?;

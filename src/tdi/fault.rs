@@ -27,6 +27,9 @@ pub enum Fault {
     /// The hardware answered `DBLE`.
     #[error("the injected instruction {0:#010x} faulted (DBLE)")]
     Double(u32),
+    /// A core file lacks the context or the memory.
+    #[error("{0}")]
+    Missing(Box<str>),
     /// The context is not stopped.
     #[error("the context is running, and could not be halted safely")]
     Running,
@@ -45,6 +48,11 @@ pub enum Fault {
     /// The PC stayed as it was.
     #[error("the context did not take {0} as its PC")]
     PcUnchanged(Address),
+    /// The supervisor refused the injection that turns a hardware channel off.
+    #[error(
+        "the hardware breakpoint or watchpoint is still armed, as the supervisor refuses injection; it stays in the journal for `ipudbg recover`"
+    )]
+    StillArmed,
     /// ipudbg's mark on the tile has gone.
     #[error("the card has been reset or reloaded, so ipudbg's changes are gone and nothing was written back")]
     Reset,
@@ -53,7 +61,10 @@ pub enum Fault {
 impl Fault {
     /// Whether one value is out of reach for now, while the card itself is well.
     pub fn is_unavailable(&self) -> bool {
-        matches!(self, Self::Refused | Self::Running | Self::Inactive | Self::NoContext | Self::NoRegister(_))
+        matches!(
+            self,
+            Self::Refused | Self::Missing(_) | Self::Running | Self::Inactive | Self::NoContext | Self::NoRegister(_)
+        )
     }
 }
 

@@ -1,7 +1,8 @@
 //! Making a context execute one instruction of ours.
 
 use super::{Fault, Link, Patience};
-use crate::arch::{Context, State, tdi};
+use crate::arch::{Context, State, Thread, tdi};
+use crate::isa::Instruction;
 use std::time::Duration;
 
 const INJECTION_DEADLINE: Duration = Duration::from_secs(1);
@@ -73,7 +74,14 @@ impl Link<'_> {
             self.deaf = self.owner.into_iter().fold(self.deaf, |deaf, owner| deaf | owner);
             return Err(Fault::Refused);
         }
-        Err(if tdi::tdi_sts::INV.is_set(status) { Fault::Invalid(word) } else { Fault::Double(word) })
+        if !tdi::tdi_sts::INV.is_set(status) {
+            return Err(Fault::Double(word));
+        }
+        let is_access =
+            Instruction::decode(word).is_some_and(|instruction| instruction.row.load || instruction.row.store);
+        let missing =
+            self.owner.filter(|_| is_access).and_then(|owner| self.bus.unmodelled(Thread::new(self.tile, owner)));
+        Err(missing.map_or(Fault::Invalid(word), |what| Fault::Missing(what.into())))
     }
 
     /// Has the selected context execute `word`, and waits until it has.

@@ -27,6 +27,11 @@ pub(super) fn open_private(path: &Path) -> Result<File, JournalError> {
         .map_err(JournalError::io(path))
 }
 
+fn user_folder() -> PathBuf {
+    let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    configured.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/state")).join("ipudbg")
+}
+
 fn create_folder(file: &Path) -> Result<&Path, JournalError> {
     let folder = file.parent().unwrap_or(file);
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(JournalError::io(folder))?;
@@ -36,9 +41,12 @@ fn create_folder(file: &Path) -> Result<&Path, JournalError> {
 impl StateFiles {
     /// The files for the card at `device`, in the user's state folder.
     pub fn for_device(device: &Path) -> Self {
-        let configured = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-        let home = configured.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".local/state"));
-        Self::in_folder(&home.join("ipudbg"), device)
+        Self::in_folder(&user_folder(), device)
+    }
+
+    /// `$XDG_STATE_HOME/ipudbg`, which is created if it is missing.
+    pub fn user_folder() -> Result<PathBuf, JournalError> {
+        create_folder(&user_folder().join("file")).map(PathBuf::from)
     }
 
     /// The files for the card at `device`, in `folder`.

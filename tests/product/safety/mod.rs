@@ -1,1 +1,4 @@
-//! Tests of `safety`.
+//! The promises of docs/safety.md.
+
+mod rig;
+mod stopping;

@@ -1,0 +1,1 @@
+//! Running backwards through a recorded history.
