@@ -1,6 +1,6 @@
 //! A tile's memory, in pages: untouched ones cost nothing, and equal tiles share the loaded ones.
 
-use super::stop::{Gap, Stop};
+use super::stop::Miss;
 use crate::arch::{Address, Exception, memory};
 use std::sync::{Arc, LazyLock};
 
@@ -65,7 +65,7 @@ impl Memory {
 
     /// The page of a valid access of `bytes` bytes, and the first word of the access.
     #[inline(always)]
-    fn find(&self, address: u32, bytes: u32) -> Result<(&Words, usize), Stop> {
+    fn find(&self, address: u32, bytes: u32) -> Result<(&Words, usize), Miss> {
         let (page, word) = locate(address);
         if page >= PAGES || !address.is_multiple_of(bytes) {
             return Err(Exception::InvalidAddr.into());
@@ -73,35 +73,35 @@ impl Memory {
         match (&self.own[page], &self.loaded) {
             (Some(words), _) => Ok((words, word)),
             (None, Some(loaded)) => Ok((loaded[page].as_deref().unwrap_or(&ZEROS), word)),
-            (None, None) => Err(Gap::UnsavedMemory.into()),
+            (None, None) => Err(Miss::UnsavedMemory),
         }
     }
 
     #[inline(always)]
-    pub fn word(&self, address: u32) -> Result<u32, Stop> {
+    pub fn word(&self, address: u32) -> Result<u32, Miss> {
         self.find(address, 4).map(|(page, word)| page[word])
     }
 
     /// `N` words that are aligned as a whole.
     #[inline(always)]
-    pub fn words<const N: usize>(&self, address: u32) -> Result<[u32; N], Stop> {
+    pub fn words<const N: usize>(&self, address: u32) -> Result<[u32; N], Miss> {
         let (page, first) = self.find(address, 4 * N as u32)?;
         Ok(std::array::from_fn(|index| page[(first + index) % PAGE_WORDS]))
     }
 
     #[inline(always)]
-    pub fn half(&self, address: u32) -> Result<u16, Stop> {
+    pub fn half(&self, address: u32) -> Result<u16, Miss> {
         self.find(address, 2).map(|(page, word)| (page[word] >> (address % 4 * 8)) as u16)
     }
 
     #[inline(always)]
-    pub fn byte(&self, address: u32) -> Result<u8, Stop> {
+    pub fn byte(&self, address: u32) -> Result<u8, Miss> {
         self.find(address, 1).map(|(page, word)| (page[word] >> (address % 4 * 8)) as u8)
     }
 
     /// Whether `bytes` bytes can be stored there.
     #[inline(always)]
-    pub fn check(&self, address: u32, bytes: u32) -> Result<(), Stop> {
+    pub fn check(&self, address: u32, bytes: u32) -> Result<(), Miss> {
         self.find(address, bytes).map(drop)
     }
 

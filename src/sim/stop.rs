@@ -36,6 +36,31 @@ impl From<Gap> for Stop {
     }
 }
 
+/// Why a common instruction did not retire. It is one byte, which keeps the innermost loop tight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    Raise(Exception),
+    UnsavedMemory,
+    /// It reaches beyond its own context, so the tile must run it.
+    System,
+}
+
+impl From<Exception> for Miss {
+    fn from(exception: Exception) -> Self {
+        Self::Raise(exception)
+    }
+}
+
+impl From<Miss> for Stop {
+    fn from(miss: Miss) -> Self {
+        match miss {
+            Miss::Raise(exception) => Self::Raise(exception),
+            Miss::UnsavedMemory => Self::Gap(Gap::UnsavedMemory),
+            Miss::System => unreachable!("the tile runs such an instruction"),
+        }
+    }
+}
+
 /// Something that is not modelled, or that a core file lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gap {

@@ -46,7 +46,11 @@ fn keep_first(words: &mut Vec<Overwritten>) {
         words.retain(|&(address, _)| {
             let index = (address - memory::BASE) as usize / 4;
             let (cell, bit) = (&mut seen[index / 64], 1 << (index % 64));
-            std::mem::replace(cell, *cell | bit) & bit == 0
+            let first = *cell & bit == 0;
+            if first {
+                *cell |= bit;
+            }
+            first
         });
     }
     words.shrink_to_fit();

@@ -8,7 +8,7 @@ use crate::isa::Op;
 use crate::sim::decode::Decoded;
 use crate::sim::quirk::Quirk;
 use crate::sim::registers::Slot;
-use crate::sim::stop::{Gap, Stop};
+use crate::sim::stop::{Gap, Miss, Stop};
 
 impl SimTile {
     /// The main-lane instructions that reach beyond their own context.
@@ -163,9 +163,9 @@ impl SimTile {
         self.course.active = self.course.active | SUPERVISOR;
         if self.course.unsaved.contains(SUPERVISOR) {
             self.raise(SUPERVISOR, Gap::UnsavedRegisters.into());
-        } else if let Err(lacking @ Stop::Gap(_)) = self.memory.word(self.supervisor().pc) {
+        } else if self.memory.word(self.supervisor().pc) == Err(Miss::UnsavedMemory) {
             // Now, and not at the fetch, so that a tile which listens to this one knows.
-            self.raise(SUPERVISOR, lacking);
+            self.raise(SUPERVISOR, Gap::UnsavedMemory.into());
         }
     }
 }

@@ -15,12 +15,9 @@ fn based_worker(csr: Csr) -> Option<Context> {
 }
 
 fn named(context: Context, index: u32) -> Result<Csr, Stop> {
-    // Most reads by a debugger are of the PC.
-    if index == csr::PC.index() {
-        Ok(csr::PC)
-    } else {
-        Ok(Csr::from_index(context, index).ok_or(Exception::InvalidOp)?)
-    }
+    // Most reads by a debugger are of these.
+    let common = [csr::PC, Csr::status_of(context)].into_iter().find(|csr| csr.index() == index);
+    Ok(common.or_else(|| Csr::from_index(context, index)).ok_or(Exception::InvalidOp)?)
 }
 
 impl SimTile {

@@ -73,7 +73,7 @@ fn plain_injections(
             _ if access.port().tile != tile => return done,
             Access::Write(Port { register: tdi::DBG_IEXEC, .. }, word) => {
                 let decoded = decoder.injected(word);
-                if decoded.has(unusual) || decoded.op == Op::Bri || !matches!(pipeline.execute(decoded, pc), Ok(true)) {
+                if decoded.has(unusual) || decoded.op == Op::Bri || pipeline.execute(decoded, pc).is_err() {
                     return done;
                 }
                 pipeline.debug.injector.word = word;

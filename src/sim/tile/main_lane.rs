@@ -6,48 +6,49 @@ use crate::isa::{Op, rows};
 use crate::sim::decode::Decoded;
 use crate::sim::integer;
 use crate::sim::registers::Repeat;
-use crate::sim::stop::Stop;
+use crate::sim::stop::Miss;
 
 const BUNDLE_BYTES: u32 = 8;
 
 impl Pipeline<'_> {
-    /// Runs a main-lane instruction, which goes on at `next` unless it branches. Says false, and does
-    /// nothing, for one that needs the whole tile.
+    /// Runs a main-lane instruction, which goes on at `next` unless it branches.
     #[inline(always)]
-    pub fn execute(&mut self, decoded: &Decoded, mut next: u32) -> Result<bool, Stop> {
+    pub fn execute(&mut self, decoded: &Decoded, mut next: u32) -> Result<(), Miss> {
         let (registers, memory) = (&mut *self.registers, &*self.memory);
-        let Decoded { op, number, operands: [first, second, third, fourth], result, stepped, .. } = *decoded;
-        let (x, y) = (registers[second], registers[third]);
-        if let Some(value) = integer::evaluate(op, x, y.wrapping_add(number)) {
-            registers[result] = value;
-            registers.pc = next;
-            return Ok(true);
-        }
-
+        let Decoded { op, number, operands, result, stepped, .. } = decoded;
+        let (number, x, y) = (*number, registers[operands[1]], registers[operands[2]]);
         let pointer = x.wrapping_add(y);
+        macro_rules! compute {
+            ($op:expr) => {
+                match integer::evaluate($op, x, y.wrapping_add(number)) {
+                    Some(value) => registers[*result] = value,
+                    None => self.reborrow().execute_paced(decoded)?,
+                }
+            };
+        }
         macro_rules! scaled {
             ($size:expr) => {
-                registers[fourth].wrapping_add(number).wrapping_mul($size)
+                registers[operands[3]].wrapping_add(number).wrapping_mul($size)
             };
         }
         macro_rules! load {
             ($size:expr, $read:expr) => {{
                 let values = $read(pointer.wrapping_add(scaled!($size)))?;
-                registers.set_group(result, values);
+                registers.set_group(*result, values);
             }};
         }
         macro_rules! load_and_step {
             ($size:expr, $read:expr) => {{
                 let values = $read(pointer)?;
-                registers[stepped] = y.wrapping_add(scaled!($size));
-                registers.set_group(result, values);
+                registers[*stepped] = y.wrapping_add(scaled!($size));
+                registers.set_group(*result, values);
             }};
         }
         macro_rules! store {
             ($words:literal, $address:expr, $stepped:expr) => {{
-                let (values, address, after) = (registers.group::<$words>(first), $address, $stepped);
+                let (values, address, after) = (registers.group::<$words>(operands[0]), $address, $stepped);
                 self.store(address, values)?;
-                self.registers[stepped] = after;
+                self.registers[*stepped] = after;
             }};
         }
         macro_rules! branch_if {
@@ -69,21 +70,21 @@ impl Pipeline<'_> {
         let signed_byte = |address| memory.byte(address).map(|byte| [byte as i8 as u32]);
         let repeated_half = |address| memory.half(address).map(|half| [u32::from(half) * 0x1_0001]);
         let repeated_byte = |address| memory.byte(address).map(|byte| [u32::from_le_bytes([byte; 4])]);
-        match op {
+        match *op {
             // The immediate forms subtract from the number.
-            Op::Sub => registers[result] = x.wrapping_add(number).wrapping_sub(y),
-            Op::Movz => registers[result] = if x != 0 { y } else { registers[first] },
+            Op::Sub => registers[*result] = x.wrapping_add(number).wrapping_sub(y),
+            Op::Movz => registers[*result] = if x != 0 { y } else { registers[operands[0]] },
             Op::Bri => branch_if!(true),
-            Op::Brz => branch_if!(registers[first] == 0),
-            Op::Brnz => branch_if!(registers[first] != 0),
-            Op::Brneg => branch_if!((registers[first] as i32) < 0),
-            Op::Brpos => branch_if!(registers[first] as i32 >= 0),
+            Op::Brz => branch_if!(registers[operands[0]] == 0),
+            Op::Brnz => branch_if!(registers[operands[0]] != 0),
+            Op::Brneg => branch_if!((registers[operands[0]] as i32) < 0),
+            Op::Brpos => branch_if!(registers[operands[0]] as i32 >= 0),
             Op::Brnzdec => {
-                branch_if!(registers[first] != 0);
-                registers[result] = registers[first].saturating_sub(1);
+                branch_if!(registers[operands[0]] != 0);
+                registers[*result] = registers[operands[0]].saturating_sub(1);
             }
-            Op::Br => next = checked_target(registers[first])?,
-            Op::Call => registers[result] = std::mem::replace(&mut next, checked_target(number)?),
+            Op::Br => next = checked_target(registers[operands[0]])?,
+            Op::Call => registers[*result] = std::mem::replace(&mut next, checked_target(number)?),
             Op::Ld32 => load!(4, word),
             Op::Ld64 => load!(8, pair),
             Op::Ld128 => load!(16, quad),
@@ -108,18 +109,28 @@ impl Pipeline<'_> {
             Op::St64step => store!(2, pointer, y.wrapping_add(scaled!(8))),
             Op::Stm32 => store!(1, x.wrapping_add(y.wrapping_mul(4)), 0),
             Op::Stm32step => store!(1, x, x.wrapping_add(y.wrapping_mul(4))),
-            Op::Get if number == csr::DBG_DATA.index() => registers[result] = self.debug.data,
+            Op::Get if number == csr::DBG_DATA.index() => registers[*result] = self.debug.data,
             Op::Put if number == csr::DBG_DATA.index() => self.debug.data = x,
             Op::Rpt => next = self.repeat(decoded, next)?,
-            _ if self.reborrow().execute_paced(decoded)? => {}
-            _ => return Ok(false),
+            // Naming the commonest saves them a second jump.
+            Op::Setzi => compute!(Op::Setzi),
+            Op::Add => compute!(Op::Add),
+            Op::Mul => compute!(Op::Mul),
+            Op::And => compute!(Op::And),
+            Op::Or => compute!(Op::Or),
+            Op::Xor => compute!(Op::Xor),
+            Op::Shl => compute!(Op::Shl),
+            Op::Shr => compute!(Op::Shr),
+            Op::Cmpeq => compute!(Op::Cmpeq),
+            Op::Cmpult => compute!(Op::Cmpult),
+            other => compute!(other),
         }
         self.registers.pc = next;
-        Ok(true)
+        Ok(())
     }
 
     #[inline(always)]
-    pub fn store<const N: usize>(&mut self, address: u32, values: [u32; N]) -> Result<(), Stop> {
+    pub fn store<const N: usize>(&mut self, address: u32, values: [u32; N]) -> Result<(), Miss> {
         self.memory.check(address, 4 * N as u32)?;
         if self.debug.watches(self.context, address, 4 * N as u32) {
             return Err(Exception::Dbrk.into());
@@ -132,7 +143,7 @@ impl Pipeline<'_> {
 
     /// Sets up the loop whose body starts at `first`, and says where to go on.
     #[inline(always)]
-    fn repeat(&mut self, decoded: &Decoded, first: u32) -> Result<u32, Stop> {
+    fn repeat(&mut self, decoded: &Decoded, first: u32) -> Result<u32, Miss> {
         const COUNT_MASK: u32 = 0xffff;
         let immediate = &rows::RPT_MMMN_ZI_ZI;
         let count = match decoded.word & immediate.mask == immediate.pattern {

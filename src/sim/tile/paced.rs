@@ -4,7 +4,7 @@ use super::pipeline::Pipeline;
 use crate::arch::{Address, Exception, csr, memory};
 use crate::isa::Op;
 use crate::sim::decode::Decoded;
-use crate::sim::stop::Stop;
+use crate::sim::stop::Miss;
 
 const ADDRESS_BITS: u32 = 21;
 const ADDRESS_MASK: u32 = (1 << ADDRESS_BITS) - 1;
@@ -30,16 +30,16 @@ fn stride(strides: u32, selector: u32) -> u32 {
 }
 
 /// Each memory element serves one access a cycle.
-fn check_apart(addresses: &[u32]) -> Result<(), Stop> {
+fn check_apart(addresses: &[u32]) -> Result<(), Miss> {
     let element = |address: &u32| Address(*address).element();
     let clashes = |index: usize| addresses[..index].iter().any(|other| element(other) == element(&addresses[index]));
     if (1..addresses.len()).any(clashes) { Err(Exception::Conflict.into()) } else { Ok(()) }
 }
 
 impl Pipeline<'_> {
-    /// Says whether the instruction was one of these. The PC is the caller's to move.
+    /// The PC is the caller's to move.
     #[inline(never)]
-    pub fn execute_paced(&mut self, decoded: &Decoded) -> Result<bool, Stop> {
+    pub fn execute_paced(&mut self, decoded: &Decoded) -> Result<(), Miss> {
         let registers = &mut *self.registers;
         let [_, x, y, z] = decoded.operands.map(|operand| registers[operand]);
         match decoded.op {
@@ -64,12 +64,12 @@ impl Pipeline<'_> {
                 }
                 registers[csr::CCCSLOAD] = address + bytes;
             }
-            _ => return Ok(false),
+            _ => return Err(Miss::System),
         }
-        Ok(true)
+        Ok(())
     }
 
-    fn pace(&mut self, decoded: &Decoded) -> Result<(), Stop> {
+    fn pace(&mut self, decoded: &Decoded) -> Result<(), Miss> {
         // The size of the access at each of the three packed addresses, of which the last is the store's.
         let sizes: [u32; 3] = match decoded.op {
             Op::Ld2x64pace => [8, 8, 0],
@@ -117,7 +117,7 @@ impl Pipeline<'_> {
     }
 
     /// Loads a value by the offset that a register holds, and the next offset from a list.
-    fn gather(&mut self, decoded: &Decoded) -> Result<(), Stop> {
+    fn gather(&mut self, decoded: &Decoded) -> Result<(), Miss> {
         let (registers, memory) = (&mut *self.registers, &self.memory);
         let [_, list, base, offsets] = decoded.operands.map(|operand| registers[operand]);
         let (offset, next_offsets, step) = match decoded.op {

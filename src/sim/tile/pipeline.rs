@@ -9,7 +9,7 @@ use crate::isa::Op;
 use crate::sim::decode::{Decoded, Decoder, flag};
 use crate::sim::memory::Memory;
 use crate::sim::registers::Registers;
-use crate::sim::stop::Stop;
+use crate::sim::stop::{Miss, Stop};
 
 /// How an issue that raised nothing ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +42,7 @@ pub fn foreign_to(context: Context) -> u8 {
 }
 
 #[inline(always)]
-pub fn checked_target(address: u32) -> Result<u32, Stop> {
+pub fn checked_target(address: u32) -> Result<u32, Miss> {
     if Address(address).is_executable() { Ok(address) } else { Err(Exception::InvalidPc.into()) }
 }
 
@@ -77,28 +77,36 @@ impl<'a> Fetched<'a> {
 }
 
 impl Pipeline<'_> {
+    /// Decodes the word at `address`, and returns its flags.
+    #[inline(always)]
+    fn look_at(&self, address: u32, decoder: &mut Decoder) -> Result<u8, Miss> {
+        Ok(decoder.update(address, self.memory.word(checked_target(address)?)?).flags)
+    }
+
+    /// The flags of the instructions that the context may not run now.
+    #[inline(always)]
+    fn barred(&self) -> u8 {
+        foreign_to(self.context) | if self.registers.repeat.count == 0 { 0 } else { flag::NOT_IN_REPEAT }
+    }
+
+    /// The issue at the PC, whose first word has been looked at.
     #[inline(always)]
     fn fetch<'d>(&self, decoder: &'d mut Decoder) -> Result<Fetched<'d>, Stop> {
-        let (pc, repeating) = (self.registers.pc, self.registers.repeat.count != 0);
-        let barred = foreign_to(self.context) | if repeating { flag::NOT_IN_REPEAT } else { 0 };
-        let flags = decoder.update(pc, self.memory.word(checked_target(pc)?)?).flags;
-        if flags & (barred | flag::BUNDLED | flag::AUX) == 0 {
-            return Ok(Fetched { main: decoder.at(pc), aux: None, next: pc + 4, repeating: false });
-        }
-        if flags & (barred | flag::BUNDLED) == 0 {
+        let (pc, barred) = (self.registers.pc, self.barred());
+        if !decoder.at(pc).has(barred | flag::BUNDLED) {
             return Fetched::alone(decoder.at(pc), self.registers, pc + 4);
         }
-        if flags & (barred | flag::AUX) != 0 {
+        let half = flag::BUNDLED | flag::AUX;
+        if decoder.at(pc).has(barred | flag::AUX) || self.look_at(pc + 4, decoder)? & (barred | half) != half {
             return Err(Exception::InvalidInstr.into());
         }
-        decoder.update(pc + 4, self.memory.word(checked_target(pc + 4)?)?);
-        let (main, aux, half) = (decoder.at(pc), decoder.at(pc + 4), flag::BUNDLED | flag::AUX);
-        if aux.flags & (barred | half) != half || main.written_a & aux.written_a != 0 {
+        let (main, aux) = (decoder.at(pc), decoder.at(pc + 4));
+        if main.written_a & aux.written_a != 0 {
             return Err(Exception::InvalidInstr.into());
         }
         let is_fnop = aux.op == Op::Setzi && aux.written_a == 0;
         let aux = if is_fnop { None } else { Some((aux, aux_lane::evaluate(self.registers, aux)?)) };
-        Ok(Fetched { main, aux, next: pc + 8, repeating })
+        Ok(Fetched { main, aux, next: pc + 8, repeating: self.registers.repeat.count != 0 })
     }
 
     /// A copy to hand to a function that is not inlined, so that this one can stay in the host's registers.
@@ -110,11 +118,31 @@ impl Pipeline<'_> {
     /// Issues the next instruction if that needs nothing more, and says whether it did.
     #[inline(always)]
     pub fn try_issue(&mut self, decoder: &mut Decoder) -> bool {
-        let Ok(fetched) = self.fetch(decoder) else { return false };
-        let Ok(true) = self.execute(fetched.main, fetched.next) else { return false };
-        fetched.finish(self.registers);
-        true
+        let pc = self.registers.pc;
+        match self.look_at(pc, decoder) {
+            Ok(flags) if flags & (self.barred() | flag::BUNDLED | flag::AUX) == 0 => {
+                self.execute(decoder.at(pc), pc + 4).is_ok()
+            }
+            Ok(_) => try_issue_with_aux(self.context, self.registers, self.memory, self.debug, decoder),
+            Err(_) => false,
+        }
     }
+}
+
+/// Kept apart, so that its many values do not crowd the plain instructions out of the host's registers.
+#[inline(never)]
+fn try_issue_with_aux(
+    context: Context,
+    registers: &mut Registers,
+    memory: &mut Memory,
+    debug: &mut DebugUnit,
+    decoder: &mut Decoder,
+) -> bool {
+    let mut pipeline = Pipeline { context, registers, memory, debug };
+    let Ok(fetched) = pipeline.fetch(decoder) else { return false };
+    let Ok(()) = pipeline.execute(fetched.main, fetched.next) else { return false };
+    fetched.finish(registers);
+    true
 }
 
 impl SimTile {
@@ -131,7 +159,9 @@ impl SimTile {
     /// Issues the context's next instruction, whatever it is.
     #[inline(never)]
     pub(super) fn issue(&mut self, context: Context, decoder: &mut Decoder) -> Result<Step, Stop> {
-        let fetched = self.pipeline(context).fetch(decoder)?;
+        let pipeline = self.pipeline(context);
+        pipeline.look_at(pipeline.registers.pc, decoder)?;
+        let fetched = pipeline.fetch(decoder)?;
         let step = self.complete(context, fetched)?;
         self.course.clock += u64::from(step == Step::Retired);
         Ok(step)
@@ -139,9 +169,10 @@ impl SimTile {
 
     #[inline(always)]
     pub(super) fn complete(&mut self, context: Context, fetched: Fetched<'_>) -> Result<Step, Stop> {
-        let step = match self.pipeline(context).execute(fetched.main, fetched.next)? {
-            true => Step::Retired,
-            false => self.execute_system(context, fetched.main, fetched.next)?,
+        let step = match self.pipeline(context).execute(fetched.main, fetched.next) {
+            Ok(()) => Step::Retired,
+            Err(Miss::System) => self.execute_system(context, fetched.main, fetched.next)?,
+            Err(miss) => return Err(miss.into()),
         };
         fetched.finish(&mut self.registers[context.index()]);
         Ok(step)
