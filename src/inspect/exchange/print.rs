@@ -144,8 +144,7 @@ fn show_messages(f: &mut fmt::Formatter<'_>, messages: &[&Message]) -> fmt::Resu
 }
 
 fn show_mistakes(f: &mut fmt::Formatter<'_>, mistakes: &[&Mistake]) -> fmt::Result {
-    writeln!(f, "  {}: {}", mistakes[0].kind, mistakes[0].message)?;
-    mistakes[0].instructions.iter().try_for_each(|culprit| writeln!(f, "    {culprit}"))?;
+    mistakes[0].to_string().lines().try_for_each(|line| writeln!(f, "  {line}"))?;
     show_likewise(f, mistakes[1..].iter().map(|mistake| mistake.instructions[0].tile).collect())
 }
 
@@ -156,6 +155,13 @@ fn show_unchecked(f: &mut fmt::Formatter<'_>, unchecked: &[&Unchecked]) -> fmt::
 
 fn show_likewise(f: &mut fmt::Formatter<'_>, tiles: TileSet) -> fmt::Result {
     if tiles.is_empty() { Ok(()) } else { writeln!(f, "    likewise on {}", tiles.phrase()) }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind, self.message)?;
+        self.instructions.iter().try_for_each(|culprit| write!(f, "\n  {culprit}"))
+    }
 }
 
 impl fmt::Display for Culprit {

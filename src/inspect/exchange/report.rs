@@ -19,6 +19,15 @@ impl Report {
     pub fn mistakes(&self) -> impl Iterator<Item = &Mistake> {
         self.phases.iter().flat_map(|phase| &phase.mistakes)
     }
+
+    /// Keeps only what concerns one of `tiles`.
+    pub fn narrow(&mut self, tiles: &TileSet) {
+        for phase in &mut self.phases {
+            phase.transfers.retain(|each| tiles.contains(each.from) || each.to.is_some_and(|to| tiles.contains(to)));
+            phase.mistakes.retain(|each| each.instructions.iter().any(|culprit| tiles.contains(culprit.tile)));
+            phase.unchecked.retain(|each| tiles.contains(each.instruction.tile));
+        }
+    }
 }
 
 /// Tiles whose next row is not known.
