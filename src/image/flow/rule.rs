@@ -1,6 +1,6 @@
 //! How to get from one frame to its caller's. Both the unwinder and GDB's frame information come from these.
 
-use super::state::{FIRST_KEPT_A, REGISTERS, SP, Slot, State, Value, ZERO};
+use super::state::{FIRST_KEPT_A, NEW_STACK, REGISTERS, SP, Slot, State, Value, ZERO};
 use crate::arch::abi;
 
 /// Where a value is now: `$m<base> + offset`, or the word at that address, plus `add`.
@@ -85,6 +85,7 @@ pub fn locate(state: &State) -> Saved {
     let mut best: [Option<((bool, Rank), Location)>; REGISTERS] = [None; REGISTERS];
     let mut offer = |value: Value, rank: Rank, location: Location| {
         let (origin, location) = match value {
+            _ if value.origin() == Some(NEW_STACK) => return,
             Value::Entry(origin, offset) => (origin, Location { add: offset.wrapping_neg(), ..location }),
             Value::Moved(origin) => (origin, Location { moved: true, ..location }),
             Value::Unknown | Value::Constant(_) => return,
@@ -105,7 +106,7 @@ pub fn locate(state: &State) -> Saved {
     for slot in &state.slots {
         let is_live = match (slot.address, state.get(SP)) {
             (Value::Entry(SP, offset), Value::Entry(SP, top)) => offset >= top,
-            (address, _) => address.origin() == Some(SP),
+            (address, _) => matches!(address.origin(), Some(SP | NEW_STACK)),
         };
         if let Some(location) = reach(state, slot) {
             offer(slot.value, if is_live { Rank::LiveSlot } else { Rank::OtherMemory }, location);

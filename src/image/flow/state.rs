@@ -11,6 +11,8 @@ pub const KEPT_A: [u8; 2] = [6, 7];
 pub const LINK: u8 = abi::LINK as u8;
 pub const SP: u8 = abi::STACK_POINTER as u8;
 pub const ZERO: u8 = abi::ZERO as u8;
+/// Stands in for a register whose value "on entry" is `$sp` after it was last aligned, or moved by an unknown amount.
+pub const NEW_STACK: u8 = REGISTERS as u8;
 const MOST_SLOTS: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -124,6 +126,7 @@ impl State {
     /// A value of a routine that was entered in this state.
     pub fn resolve(&self, value: Value) -> Value {
         match value {
+            Entry(NEW_STACK, _) | Moved(NEW_STACK) => Unknown,
             Entry(origin, offset) => self.get(origin).offset(offset as u32),
             Moved(origin) => self.get(origin).moved(),
             Constant(_) | Unknown => value,
@@ -163,7 +166,18 @@ impl State {
             changed |= self.set(register, result.map_or(Unknown, |result| result.1));
             written &= written - 1;
         }
+        if matches!(self.get(SP), Unknown | Moved(_)) {
+            self.start_new_stack();
+            return true;
+        }
         changed
+    }
+
+    fn start_new_stack(&mut self) {
+        let is_stale = |value: Value| value.origin() == Some(NEW_STACK);
+        self.slots.retain(|slot| !is_stale(slot.address) && !is_stale(slot.value));
+        self.registers.iter_mut().filter(|value| is_stale(**value)).for_each(|value| *value = Unknown);
+        self.set(SP, Entry(NEW_STACK, 0));
     }
 
     fn operand(&self, instruction: Instruction, position: usize) -> Value {

@@ -63,9 +63,9 @@ impl Walk {
 
     fn leave(&mut self, from: Address, through: Value, state: State) {
         let (link, skip) = match through {
-            Value::Entry(link, skip) => (link, Some(skip)),
-            Value::Moved(link) => (link, None),
-            Value::Unknown | Value::Constant(_) => {
+            Value::Entry(link @ ..SP, skip) => (link, Some(skip)),
+            Value::Moved(link @ ..SP) => (link, None),
+            _ => {
                 self.routine.escapes = true;
                 return self.edge(from, Edge::Unknown);
             }

@@ -4,6 +4,8 @@ mod carrier;
 mod flow;
 mod names;
 mod packages;
+mod truth;
+mod unwind;
 pub mod writer;
 
 use ipudbg::arch::{Address, Tile};
