@@ -82,6 +82,8 @@ pub enum Reason {
         new: Vec<u8>,
         /// The address of the store, or of the `rpt` or `sync` during which the bytes changed.
         by: Address,
+        /// Where the value came from, if this is recorded history. Going back, the store has been undone.
+        origin: Option<crate::snapshot::Origin>,
     },
     /// Its step is done.
     Step,

@@ -58,7 +58,8 @@ impl Work<'_> {
             if (is_hit && !faulted || new != old)
                 && self.count_hits(context, [watchpoint].into_iter(), commit).await?.is_some()
             {
-                reason = Some(Reason::Watchpoint { id: watchpoint.id, address: range.start, old, new, by });
+                reason =
+                    Some(Reason::Watchpoint { id: watchpoint.id, address: range.start, old, new, by, origin: None });
             }
         }
         if commit || reason.is_none() {
@@ -86,7 +87,7 @@ impl Work<'_> {
     }
 
     /// Counts a hit on each of these breakpoints whose condition holds. Returns the first that stops.
-    async fn count_hits<'b>(
+    pub async fn count_hits<'b>(
         &mut self,
         context: Context,
         reached: impl Iterator<Item = &'b Breakpoint>,

@@ -6,6 +6,7 @@
 mod access;
 mod advance;
 mod breakpoint;
+mod capture;
 mod error;
 mod event;
 mod fetch;
@@ -21,11 +22,13 @@ mod proceed;
 mod raw;
 mod rendezvous;
 mod run;
+mod seek;
 mod sharing;
 mod survey;
 mod work;
 
 pub use breakpoint::{Breakpoint, BreakpointId, BreakpointKind, BreakpointSpec, Location};
+pub use capture::Depth;
 pub use error::{CardError, SessionError};
 pub use event::{Event, Owner, Reason, Stop, Stream, ThreadInfo, ThreadState};
 pub use hazard::Hazard;

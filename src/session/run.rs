@@ -122,6 +122,9 @@ impl Session {
 
     /// Lets the program run, and returns at once. `poll` or `wait` brings what happens next.
     pub fn resume(&mut self, who: Others) -> Result<()> {
+        if self.replay(None, &who)? {
+            return Ok(());
+        }
         self.start(None, &who)?;
         self.set_going(&who, None)
     }
@@ -129,6 +132,9 @@ impl Session {
     /// Starts a step, and returns at once. The context moves alone unless it has to wait; then
     /// `others` run too.
     pub fn step(&mut self, thread: Thread, step: Step, others: Others) -> Result<()> {
+        if self.replay(Some((thread, &step)), &others)? {
+            return Ok(());
+        }
         self.start(None, &others)?;
         self.watch.scope = thread.tile.into();
         self.watch.stepping = Some(Stepping { thread, others: Some(others), polls: 0 });
@@ -182,7 +188,7 @@ impl Session {
         })
     }
 
-    fn end_step(&mut self) -> Result<()> {
+    pub(super) fn end_step(&mut self) -> Result<()> {
         self.watch.scope = self.tiles.clone();
         let Some(Stepping { thread, .. }) = self.watch.stepping.take() else { return Ok(()) };
         if self.state(thread.tile).is_none_or(|state| state.run.motion.is_none()) {
@@ -194,7 +200,7 @@ impl Session {
         })
     }
 
-    fn stopped(&mut self, stop: Stop) -> Result<Event> {
+    pub(super) fn stopped(&mut self, stop: Stop) -> Result<Event> {
         self.end_step()?;
         self.focus = stop.thread;
         if stop.reason.is_fatal() {

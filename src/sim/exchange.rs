@@ -119,6 +119,7 @@ impl Simulator {
             if let Some(what) = transfer.unmodelled {
                 return Err(Gap::from(what).into());
             }
+            transfer.destination.ok_or(Gap::UnsavedControl)?;
             let memory = &tile(transfer.from).ok_or(Gap::UnsavedTiles)?.memory;
             for index in 0..transfer.words {
                 words.push(memory.word(transfer.source.0 + 4 * index)?);

@@ -137,6 +137,11 @@ impl Registers {
         cells.nth(index).expect("the index of a cell")
     }
 
+    /// The bit that stands for a control register of the supervisor that is plain storage; else 0.
+    pub fn supervisor_bit(csr: Csr) -> u16 {
+        SUPERVISOR_CSRS.iter().position(|&listed| listed == csr).map_or(0, |position| 1 << position)
+    }
+
     /// Whether the control register is plain storage, which indexing reaches.
     pub fn stores(csr: Csr) -> bool {
         position(csr).is_some()

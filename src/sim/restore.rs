@@ -39,7 +39,7 @@ impl SimTile {
         if let Some(memory) = &saved.memory {
             self.memory = Memory::loaded(memory.blocks());
         }
-        self.course.unsaved = saved.unsaved();
+        (self.course.unsaved, self.course.unsaved_csrs) = (saved.unsaved(), u16::MAX);
         self.course.errors = saved.status & (ctxt_sts::ERERR.mask() | ctxt_sts::EERR.mask() | ctxt_sts::MERR.mask());
         Context::all().zip(&saved.contexts).for_each(|(context, saved)| self.restore_context(context, saved));
         let halted: ContextSet =

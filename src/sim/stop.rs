@@ -77,6 +77,7 @@ pub enum Gap {
     Conversion,
     UnsavedMemory,
     UnsavedRegisters,
+    UnsavedControl,
     UnsavedAccumulators,
     UnsavedTiles,
 }
@@ -104,8 +105,9 @@ impl fmt::Display for Gap {
             Self::Conversion => (UNMODELLED, "conversion to an integer of a value out of its range"),
             Self::UnsavedMemory => (UNSAVED, "this tile's memory"),
             Self::UnsavedRegisters => (UNSAVED, "this context's registers"),
+            Self::UnsavedControl => (UNSAVED, "this control register"),
             Self::UnsavedAccumulators => (UNSAVED, "the accumulators"),
-            Self::UnsavedTiles => (UNSAVED, "other tiles that this barrier needs"),
+            Self::UnsavedTiles => (UNSAVED, "other tiles that this barrier or exchange needs"),
         };
         write!(f, "{kind}: {what}")
     }

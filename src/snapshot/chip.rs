@@ -4,9 +4,10 @@ use crate::arch::{Address, Context, ContextSet, Csr, Exception, Register, Tile, 
 use serde::{Deserialize, Serialize};
 
 /// What a context was doing. A stop that was ipudbg's own counts as running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Activity {
     /// A worker with no vertex, or the supervisor of a tile with no program.
+    #[default]
     Inactive,
     /// Ready to execute.
     Running,
@@ -46,7 +47,7 @@ impl SavedRegisters {
 }
 
 /// One context.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SavedContext {
     /// What it was doing.
     pub activity: Activity,
@@ -68,14 +69,14 @@ pub struct SavedMemory {
 impl SavedMemory {
     const BLOCK_BYTES: usize = 4096;
 
-    /// From every byte of a tile's memory.
-    pub fn new(bytes: &[u8]) -> Self {
-        static ZEROS: [u8; SavedMemory::BLOCK_BYTES] = [0; _];
+    /// From every word of a tile's memory.
+    pub fn new(words: &[u32]) -> Self {
+        static ZEROS: [u32; SavedMemory::BLOCK_BYTES / 4] = [0; _];
         let mut memory = Self::default();
-        for (start, block) in (memory::BASE..).step_by(Self::BLOCK_BYTES).zip(bytes.chunks(Self::BLOCK_BYTES)) {
-            if block != ZEROS {
+        for (start, block) in (memory::BASE..).step_by(Self::BLOCK_BYTES).zip(words.as_chunks().0) {
+            if *block != ZEROS {
                 memory.starts.push(Address(start));
-                memory.bytes.extend(block);
+                memory.bytes.extend(block.map(u32::to_le_bytes).as_flattened());
             }
         }
         memory

@@ -44,35 +44,43 @@ pub enum Origin {
     Debugger,
 }
 
+/// An instruction or a bundle that was executed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Executed {
+    /// Who ran it.
+    pub thread: Thread,
+    /// Its address.
+    pub pc: Address,
+    /// Its first word.
+    pub word: u32,
+    /// Where the thread went on; none if it is a worker that exited.
+    pub next: Option<Address>,
+    /// `$lr` afterwards.
+    pub link: Address,
+    /// Whether a step can begin here. Inside a `rpt` loop none does.
+    pub begins_step: bool,
+    /// Whether a step can end after it. None does inside a `rpt` loop, or while a `sync` waits.
+    pub ends_step: bool,
+}
+
 /// One thing that happened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// An instruction or a bundle was executed.
-    Instruction {
-        /// Who ran it.
-        thread: Thread,
-        /// Its address.
-        pc: Address,
-        /// Its first word.
-        word: u32,
-        /// Where the thread went on.
-        next: Address,
-    },
+    /// An instruction ran.
+    Instruction(Executed),
     /// A word was stored.
     Write {
         /// Who stored it; for an exchange, the receiver's supervisor.
         thread: Thread,
         /// The word's address.
         address: Address,
-        /// What it held before.
-        old: u32,
-        /// What it held afterwards.
-        new: u32,
-        /// Where that came from.
+        /// Where its value came from.
         origin: Origin,
     },
-    /// A supervisor's wait ended.
-    Release(Thread),
+    /// A supervisor's wait ended, and after any exchange it went on at this address.
+    Release(Thread, Address),
+    /// A worker was started.
+    Launch(Thread),
 }
 
 /// Where a search stops, in the order of execution.
@@ -86,13 +94,17 @@ pub enum Halt {
 
 /// What a move through history looks for.
 pub trait Search {
-    /// The contexts of a tile whose instructions and releases matter.
+    /// The contexts of a tile of which every instruction, release and launch matters.
     fn follows(&self, tile: Tile) -> ContextSet;
+
+    /// The addresses on a tile at which any context's instructions matter. A `trap` always does.
+    fn breakpoints(&self, tile: Tile) -> Vec<Address>;
 
     /// Whether writes of the word at `address` matter.
     fn watches(&self, tile: Tile, address: Address) -> bool;
 
-    /// Sees each event that matters, in the direction of travel. An instruction's writes come first going back.
+    /// Sees each event that matters, in the direction of travel. Events that happened at once, such as an
+    /// instruction and its writes, are all shown, and the last answer among them counts.
     fn examine(&mut self, event: &Event) -> Option<Halt>;
 
     /// Asked now and then: whether to stop where the search has come to.
@@ -102,8 +114,8 @@ pub trait Search {
 /// Why a move ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
-    /// The search stopped at this.
-    Found(Event),
+    /// The search stopped.
+    Found,
     /// There is no more history in that direction.
     End,
     /// The search gave up.

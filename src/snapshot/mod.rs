@@ -6,4 +6,4 @@ mod history;
 
 pub use chip::{Activity, SavedContext, SavedMemory, SavedRegisters, SavedTile};
 pub use file::{Core, CoreError, CoreWriter, Summary};
-pub use history::{Arrival, Direction, Event, Extent, Halt, History, Origin, Search};
+pub use history::{Arrival, Direction, Event, Executed, Extent, Halt, History, Origin, Search};

@@ -29,6 +29,7 @@ pub struct Bus {
     flush_wanted: Cell<bool>,
     pause_wanted: Cell<Duration>,
     pauses: Cell<u64>,
+    reads: Cell<u64>,
     progress: Cell<Progress>,
     pub(super) journal: RefCell<Journal>,
     pub(super) mirror: Cell<Option<Layout>>,
@@ -43,6 +44,7 @@ impl Bus {
             flush_wanted: Cell::new(false),
             pause_wanted: Cell::new(Duration::MAX),
             pauses: Cell::new(0),
+            reads: Cell::new(0),
             progress: Cell::new(Progress::Possible),
             journal: RefCell::new(journal),
             mirror: Cell::new(None),
@@ -98,7 +100,12 @@ impl Bus {
             }
         }
         queue.accesses.clear();
-        queue.reads = 0;
+        self.reads.set(self.reads.get() + std::mem::take(&mut queue.reads) as u64);
+    }
+
+    /// How many reads have been made.
+    pub fn reads(&self) -> u64 {
+        self.reads.get()
     }
 
     fn wait(&self, duration: Duration) {

@@ -9,7 +9,7 @@ pub use tape::{Mark, Tape};
 use super::Simulator;
 use super::tile::SimTile;
 use crate::exchange::Transfer;
-use crate::snapshot::{Arrival, Direction, Extent, Halt, History, Search};
+use crate::snapshot::{Arrival, Direction, Event, Extent, Halt, History, Search};
 use entry::Entry;
 use std::collections::VecDeque;
 
@@ -112,14 +112,18 @@ impl Simulator {
     fn search(&mut self, record: &mut Record, direction: Direction, search: &mut dyn Search) -> Arrival {
         let mut events = Vec::new();
         while let Some(entry) = self.open_entry(record, direction) {
+            events.clear();
             self.list_events(&entry, search, &mut events);
             if direction == Direction::Back {
                 events.reverse();
             }
-            let found = events.drain(..).find_map(|(step, event)| Some((step, event, search.examine(&event)?)));
-            if let Some((step, event, halt)) = found {
-                self.close_entry(record, entry, step + u64::from(halt == Halt::After));
-                return Arrival::Found(event);
+            let mut examine = |at_once: &[(u64, Event)]| {
+                let halt = at_once.iter().fold(None, |halt, (_, event)| search.examine(event).or(halt))?;
+                Some(at_once[0].0 + u64::from(halt == Halt::After))
+            };
+            if let Some(done) = events.chunk_by(|one, other| one.0 == other.0).find_map(&mut examine) {
+                self.close_entry(record, entry, done);
+                return Arrival::Found;
             }
             self.close_entry(record, entry, if direction == Direction::Back { 0 } else { u64::MAX });
             if search.gives_up() {

@@ -1,12 +1,14 @@
 //! Looking inside an entry of history. Each function here starts with the chip as it was before the entry.
 
 use super::entry::{Change, Entry};
-use crate::arch::{Address, Context, ContextSet, Thread};
+use crate::arch::{Address, Context, Thread, abi};
 use crate::exchange::Transfer;
+use crate::isa::rows;
 use crate::sim::Simulator;
 use crate::sim::decode::Decoder;
+use crate::sim::registers::Slot;
 use crate::sim::tile::{Burst, SimTile};
-use crate::snapshot::{Direction, Event, Origin, Search};
+use crate::snapshot::{Direction, Event, Executed, Origin, Search};
 
 /// Each event with the number of steps of its entry that come before it.
 type Events = Vec<(u64, Event)>;
@@ -27,36 +29,71 @@ impl SimTile {
         result
     }
 
-    fn instruction_event(&self, context: Context, pc: u32, next: u32) -> Event {
-        let (thread, word) = (Thread::new(self.logical, context), self.memory.word(pc).unwrap_or(0));
-        Event::Instruction { thread, pc: Address(pc), word, next: Address(next) }
-    }
-
     fn is_released_by(&self, change: &Change) -> bool {
         self.course.waiting.is_some() && change.course.as_ref().is_some_and(|course| course.waiting.is_none())
     }
 
+    /// The instruction that the context is about to run, as if it led nowhere.
+    fn upcoming(&self, context: Context) -> Executed {
+        let registers = &self.registers[context.index()];
+        Executed {
+            thread: Thread::new(self.logical, context),
+            pc: Address(registers.pc),
+            word: self.memory.word(registers.pc).unwrap_or(0),
+            next: None,
+            link: Address(registers[Slot::m(abi::LINK)]),
+            begins_step: registers.repeat.count == 0,
+            ends_step: true,
+        }
+    }
+
+    /// Whether a run comes to any of these addresses. With traps there it can be run again at full speed.
+    fn passes(&mut self, order: &[Burst], addresses: &[Address], decoder: &mut Decoder) -> bool {
+        let mark = self.mark();
+        for address in addresses.iter().filter(|address| self.memory.check(address.0, 4).is_ok()).collect::<Vec<_>>() {
+            self.memory.store(address.0, rows::TRAP_MMMN_ZI.pattern);
+        }
+        let trapped = !order.iter().all(|&burst| self.repeat_burst(burst, decoder));
+        let (mut change, _) = self.since(mark);
+        change.cross(self, Direction::Back);
+        trapped
+    }
+
     fn list_run(&mut self, order: &[Burst], search: &dyn Search, decoder: &mut Decoder, events: &mut Events) {
-        let (followed, mark, mut stores) = (search.follows(self.logical), self.mark(), 0);
+        let (followed, breakpoints) = (search.follows(self.logical), search.breakpoints(self.logical));
+        let (mark, mut stores) = (self.mark(), 0);
         for (step, context) in (0..).zip(issuers(order)) {
-            let (thread, pc) = (Thread::new(self.logical, context), self.registers[context.index()].pc);
-            let waited = self.course.waiting.is_some();
+            let (pc, active) = (Address(self.registers[context.index()].pc), self.course.active);
+            let wanted = (followed.contains(context) || breakpoints.contains(&pc)).then(|| self.upcoming(context));
             self.force_issue(context, decoder);
-            if followed.contains(context) && !self.course.faulted.contains(context) {
-                events.push((step, self.instruction_event(context, pc, self.registers[context.index()].pc)));
+            if let Some(executed) = wanted.filter(|_| !self.course.faulted.contains(context)) {
+                let (after, goes_on) = (self.upcoming(context), self.course.active.contains(context));
+                let next = (goes_on || context.is_supervisor()).then_some(after.pc);
+                let ends_step = after.begins_step && (goes_on || !context.is_supervisor());
+                events.push((step, Event::Instruction(Executed { next, link: after.link, ends_step, ..executed })));
             }
-            for &(address, old) in &self.memory.overwritten.as_deref().unwrap_or_default()[stores..] {
+            for &(address, _) in &self.memory.overwritten.as_deref().unwrap_or_default()[stores..] {
                 stores += 1;
                 if search.watches(self.logical, Address(address)) {
-                    let (new, origin) = (self.memory.word(address).unwrap_or(old), Origin::Instruction(Address(pc)));
-                    events.push((step, Event::Write { thread, address: Address(address), old, new, origin }));
+                    let (thread, origin) = (Thread::new(self.logical, context), Origin::Instruction(pc));
+                    events.push((step, Event::Write { thread, address: Address(address), origin }));
                 }
             }
-            if waited && self.course.waiting.is_none() && followed.contains(Context::SUPERVISOR) {
-                events.push((step, Event::Release(Thread::supervisor(self.logical))));
+            let started = (self.course.active - active) & followed;
+            if !started.is_empty() {
+                events.extend(started.iter().map(|context| (step, self.start_of(context))));
             }
         }
         self.since(mark).0.cross(self, Direction::Back);
+    }
+
+    fn start_of(&self, context: Context) -> Event {
+        let thread = Thread::new(self.logical, context);
+        if context.is_supervisor() {
+            Event::Release(thread, Address(self.supervisor().pc))
+        } else {
+            Event::Launch(thread)
+        }
     }
 
     /// The watched writes of a change that is taken whole.
@@ -69,10 +106,9 @@ impl SimTile {
         events: &mut Events,
     ) {
         let thread = Thread::new(self.logical, context);
-        for &(address, new) in change.words.iter().filter(|word| search.watches(self.logical, Address(word.0))) {
-            let (old, address) = (self.memory.word(address).unwrap_or(new), Address(address));
-            events.push((0, Event::Write { thread, address, old, new, origin: origin(address) }));
-        }
+        let watched =
+            change.words.iter().map(|word| Address(word.0)).filter(|&address| search.watches(self.logical, address));
+        events.extend(watched.map(|address| (0, Event::Write { thread, address, origin: origin(address) })));
     }
 }
 
@@ -90,24 +126,24 @@ impl Simulator {
         match entry {
             Entry::Run { change, order } => {
                 let tile = self.tiles.touch(change.tile);
-                let mut involved = order.iter().fold(ContextSet::NONE, |set, burst| set | burst.contexts);
-                if tile.is_released_by(change) {
-                    involved = involved | Context::SUPERVISOR;
-                }
-                if !(involved & search.follows(tile.logical)).is_empty()
-                    || change.words.iter().any(|word| search.watches(tile.logical, Address(word.0)))
+                let (followed, breakpoints) = (search.follows(tile.logical), search.breakpoints(tile.logical));
+                let starts_or_ends = change.course.as_ref().is_some_and(|course| course.active != tile.course.active);
+                let wanted = order.iter().any(|burst| !(burst.contexts & followed).is_empty())
+                    || (starts_or_ends && !followed.is_empty())
+                    || change.words.iter().any(|word| search.watches(tile.logical, Address(word.0)));
+                if wanted
+                    || (!breakpoints.is_empty()
+                        && tile.undisturbed(|tile| tile.passes(order, &breakpoints, &mut self.decoder)))
                 {
                     tile.undisturbed(|tile| tile.list_run(order, search, &mut self.decoder, events));
                 }
             }
             Entry::Edit { change, context } => {
                 let tile = self.tiles.touch(change.tile);
-                let pc = tile.registers[context.index()].pc;
-                let next = change.pc(*context).filter(|&next| next != pc);
-                if let Some(next) = next.filter(|_| search.follows(tile.logical).contains(*context)) {
-                    events.push((0, tile.instruction_event(*context, pc, next)));
-                }
-                let origin = next.map_or(Origin::Debugger, |_| Origin::Instruction(Address(pc)));
+                let upcoming = tile.upcoming(*context);
+                let next = change.pc(*context).map(Address).filter(|&next| next != upcoming.pc);
+                events.extend(next.map(|_| (0, Event::Instruction(Executed { next, ..upcoming }))));
+                let origin = next.map_or(Origin::Debugger, |_| Origin::Instruction(upcoming.pc));
                 tile.list_writes(change, *context, search, |_| origin, events);
             }
             Entry::Barrier { changes, transfers } => {
@@ -118,7 +154,8 @@ impl Simulator {
                     let origin = |address| sender(transfers, tile, address).unwrap_or(lead);
                     tile.list_writes(change, Context::SUPERVISOR, search, origin, events);
                     if tile.is_released_by(change) && search.follows(tile.logical).contains(Context::SUPERVISOR) {
-                        events.push((0, Event::Release(Thread::supervisor(tile.logical))));
+                        let resumed = change.pc(Context::SUPERVISOR).unwrap_or(tile.supervisor().pc);
+                        events.push((0, Event::Release(Thread::supervisor(tile.logical), Address(resumed))));
                     }
                 }
             }

@@ -127,6 +127,14 @@ impl SimTile {
         outcome == Ok(Step::Retired) || self.course.faulted.contains(context)
     }
 
+    /// Runs a recorded burst again, and says whether it got through with no debugging stop.
+    pub fn repeat_burst(&mut self, Burst { contexts, mut rounds }: Burst, decoder: &mut Decoder) -> bool {
+        while rounds > 0 && self.debug.stopped.is_empty() {
+            rounds -= self.burst(contexts, rounds, decoder);
+        }
+        self.debug.stopped.is_empty()
+    }
+
     /// Issues one instruction of a context, whether or not it is its turn.
     pub fn force_issue(&mut self, context: Context, decoder: &mut Decoder) {
         self.take_slot(context, decoder);

@@ -43,12 +43,24 @@ impl SimTile {
             csr::REPEAT_COUNT => registers.repeat.count,
             csr::REPEAT_FIRST => registers.repeat.first,
             csr::REPEAT_END => registers.repeat.end,
+            other if self.lacks(other) => return Err(Gap::UnsavedControl.into()),
             other if Registers::stores(other) => registers[other],
             other => match based_worker(other) {
                 Some(worker) => self.registers[worker.index()][Slot::m(abi::WORKER_BASE)],
                 None => self.debug.get(other),
             },
         })
+    }
+
+    /// Whether a core file left the value of one of the supervisor's control registers unknown.
+    pub fn lacks(&self, csr: Csr) -> bool {
+        self.course.unsaved_csrs != 0 && self.course.unsaved_csrs & Registers::supervisor_bit(csr) != 0
+    }
+
+    /// Writes a control register that is plain storage.
+    pub fn set_csr(&mut self, context: Context, csr: Csr, value: u32) {
+        self.registers[context.index()][csr] = value;
+        self.course.unsaved_csrs &= !Registers::supervisor_bit(csr);
     }
 
     /// Gives a control register the value that a core file holds, even one that `put` cannot write.
@@ -63,7 +75,7 @@ impl SimTile {
             csr::REPEAT_COUNT => registers.repeat.count = value,
             csr::REPEAT_FIRST => registers.repeat.first = value,
             csr::REPEAT_END => registers.repeat.end = value,
-            other if Registers::stores(other) => registers[other] = value,
+            other if Registers::stores(other) => self.set_csr(context, other, value),
             other => {
                 if let Some(worker) = based_worker(other) {
                     self.registers[worker.index()][Slot::m(abi::WORKER_BASE)] = value;
@@ -78,7 +90,7 @@ impl SimTile {
             return Err(Gap::SupervisorTrap.into());
         }
         match named(context, index)? {
-            other if Registers::stores(other) => self.registers[context.index()][other] = value,
+            other if Registers::stores(other) => self.set_csr(context, other, value),
             csr::DBG_ECLR => self.resume(ContextSet::from_bits(value) - context),
             other => match based_worker(other) {
                 Some(worker) => self.registers[worker.index()][Slot::m(abi::WORKER_BASE)] = value,

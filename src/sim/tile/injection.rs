@@ -116,8 +116,11 @@ impl SimTile {
     }
 
     #[inline]
-    fn is_quiescent(&self, context: Context) -> bool {
+    fn takes_injection(&self, context: Context) -> bool {
         let held = self.held().contains(context);
+        if self.course.unsaved.contains(context) {
+            return false;
+        }
         if !context.is_supervisor() {
             return held || !self.course.active.contains(context);
         }
@@ -132,8 +135,7 @@ impl SimTile {
     pub fn inject_run(&mut self, accesses: &[Access], reads: &mut Vec<u32>, decoder: &mut Decoder) -> usize {
         let plain =
             self.tape.is_none() && !self.quirks.has(Quirk::SlowInjection) && self.debug.mirrored(self.quirks).is_none();
-        let willing =
-            |&context: &Context| plain && self.is_quiescent(context) && !self.course.unsaved.contains(context);
+        let willing = |&context: &Context| plain && self.takes_injection(context);
         let Some(context) = Context::new(self.debug.injector.owner).filter(willing) else { return 0 };
         (self.debug.injecting, self.debug.injector.lacked) = (true, None);
         let done = plain_injections(self.id, self.pipeline(context), accesses, reads, decoder);
@@ -143,13 +145,9 @@ impl SimTile {
 
     fn inject(&mut self, request: Request, decoder: &mut Decoder) {
         self.debug.injector.lacked = None;
-        let Some(context) = Context::new(request.owner).filter(|&context| self.is_quiescent(context)) else {
+        let Some(context) = Context::new(request.owner).filter(|&context| self.takes_injection(context)) else {
             return self.debug.injector.flags |= tdi_sts::CNQ.mask();
         };
-        if self.course.unsaved.contains(context) {
-            self.debug.injector.lacked = Some((context, Gap::UnsavedRegisters));
-            return self.debug.injector.flags |= tdi_sts::CNQ.mask();
-        }
         let decoded = decoder.injected(request.word);
         if decoded.has(foreign_to(context) | flag::NOT_INJECTABLE) {
             return self.debug.injector.flags |= tdi_sts::INV.mask();

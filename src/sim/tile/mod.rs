@@ -37,6 +37,8 @@ pub struct Course {
     pub spoiled: ContextSet,
     /// The contexts whose registers a core file did not hold.
     pub unsaved: ContextSet,
+    /// The supervisor's control registers that it did not hold, and that have not been written since.
+    pub unsaved_csrs: u16,
     /// The barriers that `sans` has agreed to, and that have yet to happen.
     pub barriers_owed: u32,
     /// The flags of `$SSR`.

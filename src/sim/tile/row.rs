@@ -70,7 +70,7 @@ impl SimTile {
             incoming_base,
             outgoing_base: Address(supervisor[csr::OUTGOING_BASE]),
             mux: Mux::from_value(supervisor[csr::INCOMING_MUX]),
-            pointer: Some(incoming_base + supervisor[csr::INCOMING_DELTA]),
+            pointer: (!self.lacks(csr::INCOMING_DELTA)).then(|| incoming_base + supervisor[csr::INCOMING_DELTA]),
         });
         // No instruction of a row runs twice, whatever its return leads to.
         for _ in 0..span.path.len() + (span.row.end - span.row.start) as usize / 4 {
@@ -152,9 +152,8 @@ impl SimTile {
 
     /// The row has returned, or stopped. A halt that had to wait for it lands now.
     pub fn leave_row(&mut self, pointer: Option<Address>) {
-        let supervisor = self.supervisor_mut();
         if let Some(pointer) = pointer {
-            supervisor[csr::INCOMING_DELTA] = pointer - Address(supervisor[csr::INCOMING_BASE]);
+            self.set_csr(SUPERVISOR, csr::INCOMING_DELTA, pointer - Address(self.supervisor()[csr::INCOMING_BASE]));
         }
         self.course.left_row = Some(self.supervisor().pc);
         self.course.last_barrier = Some((sync_zone::INTERNAL, self.course.clock));
