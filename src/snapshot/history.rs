@@ -1,6 +1,7 @@
 //! A chip's recorded past, as a debugger moves through it.
 
 use crate::arch::{Address, ContextSet, Thread, Tile};
+use crate::image::Program;
 
 /// Which way to move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,6 +43,20 @@ pub enum Origin {
     },
     /// A user's command.
     Debugger,
+}
+
+impl Origin {
+    /// A phrase that says who wrote a word of `tile`.
+    pub fn describe(self, program: &Program, tile: Tile) -> String {
+        match self {
+            Self::Instruction(address) => format!("written by the instruction at {}", program.image(tile).place(address)),
+            Self::Exchange { tile, source, send } => {
+                let sender = program.image(tile);
+                format!("came by exchange from tile {tile}, address {}; sent at {}", sender.place(source), sender.place(send))
+            }
+            Self::Debugger => "written by a command of the debugger".into(),
+        }
+    }
 }
 
 /// An instruction or a bundle that was executed.

@@ -1,1 +1,5 @@
-//! Tests of `history`.
+//! Core files and reverse execution.
+
+mod cores;
+mod rig;
+mod rewinding;
