@@ -49,10 +49,16 @@ impl Origin {
     /// A phrase that says who wrote a word of `tile`.
     pub fn describe(self, program: &Program, tile: Tile) -> String {
         match self {
-            Self::Instruction(address) => format!("written by the instruction at {}", program.image(tile).place(address)),
+            Self::Instruction(address) => {
+                format!("written by the instruction at {}", program.image(tile).place(address))
+            }
             Self::Exchange { tile, source, send } => {
                 let sender = program.image(tile);
-                format!("came by exchange from tile {tile}, address {}; sent at {}", sender.place(source), sender.place(send))
+                format!(
+                    "came by exchange from tile {tile}, address {}; sent at {}",
+                    sender.place(source),
+                    sender.place(send)
+                )
             }
             Self::Debugger => "written by a command of the debugger".into(),
         }

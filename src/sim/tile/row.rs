@@ -4,7 +4,7 @@ use super::{SUPERVISOR, SimTile};
 use crate::arch::tdi::ctxt_sts;
 use crate::arch::{Address, Exception, csr, mux, sync_zone};
 use crate::exchange::{Burst, Event, Mux, RowSpan, Setup, Timeline, Transfer, rows_after, shares_element};
-use crate::isa::Instruction;
+use crate::isa::{Instruction, rows};
 use crate::sim::decode::Decoder;
 use crate::sim::registers::Slot;
 use crate::sim::stop::{Gap, Stop};
@@ -24,7 +24,11 @@ impl SimTile {
             return None;
         }
         let mut register = |number: u8| Some(supervisor[Slot::m(number.into())]);
-        rows_after(&mut |address| self.memory.word(address.0).ok(), &mut register, Address(supervisor.pc) - 4).pop()
+        // The `sync` has been executed, and a breakpoint may since have taken its place.
+        let (sync, executed) = (Address(supervisor.pc) - 4, rows::SYNC.pack(&[sync_zone::INTERNAL]));
+        let mut code =
+            |address: Address| if address == sync { Some(executed) } else { self.memory.word(address.0).ok() };
+        rows_after(&mut code, &mut register, sync).pop()
     }
 
     /// How many events a row lasts.

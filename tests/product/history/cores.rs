@@ -11,7 +11,8 @@ use std::sync::Arc;
 const RACE: &str = "mul $m0, $m0, 3";
 
 fn open(path: &Path) -> Session {
-    let (Core { summary, program, tiles }, mut simulator) = (Core::open(path).unwrap(), Simulator::new(Quirks::default()));
+    let (Core { summary, program, tiles }, mut simulator) =
+        (Core::open(path).unwrap(), Simulator::new(Quirks::default()));
     simulator.restore(tiles, &summary.program_tiles);
     session_on(simulator, Arc::new(program), summary.tiles)
 }
@@ -108,7 +109,8 @@ fn a_damaged_core_is_refused_whatever_the_damage() {
     let path = scratch.path("core");
     save(&mut chip, &path, &tile(0).into(), &Coverage::Whole, &mut |_, _| {}).unwrap();
     let whole = std::fs::read(&path).unwrap();
-    let complaint = |bytes: &[u8]| Core::open(Path::new(&scratch.file("bad", bytes))).map(drop).unwrap_err().to_string();
+    let complaint =
+        |bytes: &[u8]| Core::open(Path::new(&scratch.file("bad", bytes))).map(drop).unwrap_err().to_string();
     // The last four bytes only mark the end of the frame.
     for position in (0..whole.len() - 4).step_by(7) {
         let mut flipped = whole.clone();

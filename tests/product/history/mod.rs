@@ -1,5 +1,5 @@
 //! Core files and reverse execution.
 
 mod cores;
-mod rig;
 mod rewinding;
+mod rig;

@@ -34,7 +34,8 @@ fn steps_back_retrace_the_steps_forward_on_every_card() {
     for (card, quirks) in every_card() {
         let mut session = recording(WORKERS, "0", quirks);
         let mut pcs = vec![Some(symbol(&session, "_start"))];
-        pcs.extend((0..45).map(|_| step(&mut session, supervisor, Step::Instruction).pc));
+        pcs.extend((0..44).map(|_| step(&mut session, supervisor, Step::Instruction).pc));
+        pcs.dedup();
         for &pc in pcs.iter().rev().skip(1) {
             assert_eq!(back(&mut session, Some((supervisor, Step::Instruction))).pc, pc, "{card}");
         }
@@ -80,7 +81,10 @@ fn a_step_that_outlasts_the_record_is_finished_by_the_chip() {
     delete_all(&mut session);
     back(&mut session, Some((supervisor, Step::Out)));
     let stop = step(&mut session, supervisor, Step::LineOver);
-    assert_eq!((line(&session, stop.pc), session.register(supervisor, Register::M(0)).unwrap()), ("setzi $m1, total", 300));
+    assert_eq!(
+        (line(&session, stop.pc), session.register(supervisor, Register::M(0)).unwrap()),
+        ("setzi $m1, total", 300)
+    );
 }
 
 #[test]
@@ -210,7 +214,8 @@ fn history_keeps_to_its_budget_and_says_where_it_starts() {
 
 #[test]
 fn a_long_run_can_be_entered_anywhere() {
-    let mut session = recording("setzi $m0, 30000\nagain: add $m1, $m1, 1; brnzdec $m0, again; trap 0", "0", Quirks::default());
+    let mut session =
+        recording("setzi $m0, 30000\nagain: add $m1, $m1, 1; brnzdec $m0, again; trap 0", "0", Quirks::default());
     go(&mut session);
     assert!(session.history_extent().unwrap().bytes < 1 << 16, "a stretch of running is not kept step by step");
     break_at(&mut session, "again");

@@ -20,7 +20,8 @@ pub fn thread(name: &str) -> Thread {
 pub fn session_on(simulator: Simulator, program: Arc<Program>, tiles: TileSet) -> Session {
     let (traits, shared) = (simulator.quirks().traits(), SharedSimulator::from(simulator));
     let mut setup = Setup::new(Box::new(shared.clone()), program, tiles);
-    (setup.traits, setup.is_device, setup.history) = (traits, false, Some(Box::new(shared)));
+    (setup.traits, setup.is_device) = (traits, false);
+    setup.history = Some(Box::new(shared));
     Session::open(setup).unwrap()
 }
 

@@ -1,4 +1,4 @@
 //! The promises of docs/safety.md.
 
-mod rig;
+pub mod rig;
 mod stopping;

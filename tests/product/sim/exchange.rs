@@ -120,3 +120,14 @@ fn a_trap_directly_after_a_row_stops_unless_exchange_masks_it() {
             .assert_stop(S, STOPPED, "PBRK0", place);
     }
 }
+
+#[test]
+fn a_breakpoint_planted_on_a_sync_that_is_waiting_does_no_harm() {
+    let mut chip = Chip::stopped(&right(), "0-1", "");
+    chip.resume(1);
+    chip.run();
+    chip.store(S, chip.at("barrier"), 0x4180_1000);
+    chip.on(1).resume(1);
+    chip.run();
+    assert_eq!(chip.words(S, INBOX, 4), [11, 22, 33, 44]);
+}
