@@ -48,7 +48,7 @@ impl TileSet {
     }
 
     /// The tiles, lowest first.
-    pub fn iter(&self) -> impl Iterator<Item = Tile> + '_ {
+    pub fn iter(&self) -> impl Iterator<Item = Tile> + Clone + '_ {
         let (mut index, mut rest) = (0, self.0[0]);
         std::iter::from_fn(move || {
             while rest == 0 {

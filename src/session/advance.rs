@@ -104,7 +104,7 @@ impl Work<'_> {
         }
         let can_stay = substitute.is_none() && Issue::decode(word, 0).is_none_or(|issue| issue.flow(pc) != Flow::Next);
         let others = self.link.breaking() - context;
-        self.run.passing[context.index()] = self.halt(context).filter(|halt| halt.told).map(|_| pc);
+        self.run.passing[context.index()] = self.halt(context).and_then(super::halt::Halt::passing);
         self.release(context.into(), if to_lure { others } else { others | context }).await?;
         let mut patience = Patience::new(LATE_STEP_DEADLINE);
         let mut under_way = rbrk::settle(&mut self.link, context.into()).await?;

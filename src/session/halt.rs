@@ -36,7 +36,19 @@ pub(super) struct Halt {
     pub parked: bool,
 }
 
+/// Where a stop was, and whether it was the program's own trap and not a breakpoint over it.
+pub(super) type Passing = (Address, bool);
+
 impl Halt {
+    fn identity(&self) -> Option<Passing> {
+        Some((self.pc?, matches!(self.cause, Cause::Trap(_))))
+    }
+
+    /// What to remember of a stop that has been dealt with.
+    pub fn passing(&self) -> Option<Passing> {
+        self.identity().filter(|_| self.told)
+    }
+
     pub fn owner(&self) -> Owner {
         match self.cause {
             Cause::Trap(number) if number != host_call::TRAP => Owner::Program,
@@ -96,7 +108,8 @@ impl Work<'_> {
         for context in (contexts & self.link.status.excepted()).iter() {
             if self.halt(context).is_none() {
                 let mut halt = self.examine(context).await?;
-                let again = self.run.passing[context.index()].take().is_some_and(|pc| halt.pc == Some(pc));
+                let again =
+                    self.run.passing[context.index()].take().is_some_and(|passed| halt.identity() == Some(passed));
                 halt.told = again && matches!(halt.cause, Cause::Breakpoint | Cause::Trap(_));
                 // A step that ends on a breakpoint has reached it, though no trap has run.
                 let stepped = self.run.stepping.contains(context);

@@ -29,8 +29,8 @@ impl Session {
             for context in changed.iter() {
                 work.run.passing[context.index()] = work.run.halts[context.index()]
                     .take()
-                    .filter(|halt| halt.told && register == tdi::DBG_IEXEC)
-                    .and_then(|halt| halt.pc);
+                    .filter(|_| register == tdi::DBG_IEXEC)
+                    .and_then(|halt| halt.passing());
             }
             work.run.held &= !matches!(register, tdi::DBG_ECLR | tdi::DBG_RBRK);
             Ok(())

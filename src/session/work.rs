@@ -1,7 +1,7 @@
 //! Hands a piece of work to one tile or to many, and cleans up after it.
 
 use super::breakpoint::Table;
-use super::halt::Halt;
+use super::halt::{Halt, Passing};
 use super::motion::Motion;
 use super::{Event, Result, Session, SessionError};
 use crate::arch::{Address, Context, ContextSet, Thread, Tile, TileSet, tdi};
@@ -79,7 +79,7 @@ pub(super) struct Run {
     pub stepping: ContextSet,
     pub motion: Option<Motion>,
     /// A stop that has been dealt with, but that the context may raise again.
-    pub passing: [Option<Address>; Context::COUNT],
+    pub passing: [Option<Passing>; Context::COUNT],
     pub channels: Channels,
     pub unwatched: Option<Unwatched>,
     /// The version of the breakpoint table that the tile's patches follow exactly.

@@ -149,7 +149,7 @@ impl Link<'_> {
     }
 
     /// Saves a debug register that is about to be overwritten, unless it is saved already.
-    pub(super) async fn preserve(&mut self, register: TdiRegister) -> Result<u32, Fault> {
+    pub async fn preserve(&mut self, register: TdiRegister) -> Result<u32, Fault> {
         if let Some(original) = self.original(register) {
             return Ok(original);
         }
@@ -160,7 +160,7 @@ impl Link<'_> {
     }
 
     /// Puts back those of these debug registers that were changed.
-    pub(super) async fn restore(&mut self, registers: &[TdiRegister]) -> Result<(), Fault> {
+    pub async fn restore(&mut self, registers: &[TdiRegister]) -> Result<(), Fault> {
         let mut any = false;
         for &register in registers {
             if let Some(original) = self.original(register) {

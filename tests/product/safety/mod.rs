@@ -1,4 +1,8 @@
 //! The promises of docs/safety.md.
 
+mod failures;
+mod kills;
+mod looking;
+pub mod random;
 pub mod rig;
 mod stopping;
