@@ -35,7 +35,8 @@ pub struct Decoded {
     /// Where the pointer that the instruction steps is written.
     pub stepped: Slot,
     /// The `$a` registers that it writes, a bit for each.
-    pub written_a: u16,
+    pub written_a: u8,
+    pub stores: bool,
     pub lanewise: Option<Lanewise>,
 }
 
@@ -50,6 +51,7 @@ impl Decoded {
         result: Slot::DISCARD,
         stepped: Slot::DISCARD,
         written_a: 0,
+        stores: false,
         lanewise: None,
     };
 
@@ -60,7 +62,7 @@ impl Decoded {
         let mut decoded = Self { word, flags: nowhere, ..Self::NOTHING };
         let Some(instruction) = Instruction::decode(word) else { return decoded };
         (decoded.op, decoded.flags) = (instruction.op(), flags(instruction));
-        decoded.written_a = instruction.written_a();
+        (decoded.written_a, decoded.stores) = (instruction.written_a() as u8, instruction.row.store);
         decoded.lanewise = Lanewise::of(instruction.row.mnemonic);
         for (position, operand) in instruction.row.operands.iter().enumerate() {
             let value = operand.extract(word);

@@ -28,18 +28,9 @@ enum Besides {
 }
 
 impl Effect {
-    #[inline(always)]
-    fn of(values: [u32; 2]) -> Self {
-        Self { values, raised: 0, besides: Besides::Nothing }
-    }
-
-    #[inline(always)]
+    #[inline(never)]
     pub fn apply(self, decoded: &Decoded, registers: &mut Registers) {
-        if decoded.written_a.is_power_of_two() {
-            registers[decoded.result] = self.values[0];
-        } else {
-            registers.set_group(decoded.result, self.values);
-        }
+        write_result(decoded, self.values, registers);
         registers[csr::FP_STS] |= self.raised;
         match self.besides {
             Besides::Nothing => {}
@@ -51,32 +42,47 @@ impl Effect {
 }
 
 #[inline(always)]
-pub fn evaluate(registers: &Registers, decoded: &Decoded) -> Result<Effect, Stop> {
-    let (mut x, y) = (registers.group::<2>(decoded.operands[1]), registers.group::<2>(decoded.operands[2]));
-    if decoded.has(flag::BROADCAST | flag::BROADCAST_UPPER) {
-        x = [match decoded.lanewise {
-            Some(lanewise) if lanewise.format == Format::F32v2 => x[0],
-            _ if decoded.has(flag::BROADCAST) => (x[0] & 0xffff) * 0x1_0001,
-            _ => (x[0] >> 16) * 0x1_0001,
-        }; 2];
+fn sources(registers: &Registers, decoded: &Decoded) -> ([u32; 2], [u32; 2]) {
+    let (x, y) = (registers.group::<2>(decoded.operands[1]), registers.group::<2>(decoded.operands[2]));
+    if !decoded.has(flag::BROADCAST | flag::BROADCAST_UPPER) {
+        return (x, y);
     }
-    if let Some(lanewise) = decoded.lanewise {
-        let mut unit = Unit::new(registers[csr::FP_CTL]);
-        let values = unit.lanewise(lanewise, x, y);
-        return Ok(Effect { raised: unit.finish()?, ..Effect::of(values) });
-    }
-    if let Some(value) = integer::evaluate(decoded.op, x[0], y[0].wrapping_add(decoded.number)) {
-        return Ok(Effect::of([value, 0]));
-    }
-    match integer::evaluate_pairs(decoded.op, x, y) {
-        Some(values) => Ok(Effect::of(values)),
-        None => evaluate_rare(registers, decoded, x, y),
+    let repeated = match decoded.lanewise {
+        Some(lanewise) if lanewise.format == Format::F32v2 => x[0],
+        _ if decoded.has(flag::BROADCAST) => (x[0] & 0xffff) * 0x1_0001,
+        _ => (x[0] >> 16) * 0x1_0001,
+    };
+    ([repeated; 2], y)
+}
+
+/// The result of a common instruction that has no other effect.
+#[inline(always)]
+pub fn plainly(registers: &Registers, decoded: &Decoded) -> Option<[u32; 2]> {
+    let (x, y) = sources(registers, decoded);
+    match decoded.lanewise {
+        Some(lanewise) => lanewise.plainly(registers[csr::FP_CTL], x, y),
+        None => on_bits(decoded, x, y),
     }
 }
 
-/// Conversions, instructions that mix lanes, and the upper control registers.
+#[inline(always)]
+fn on_bits(decoded: &Decoded, x: [u32; 2], y: [u32; 2]) -> Option<[u32; 2]> {
+    let word = integer::evaluate(decoded.op, x[0], y[0].wrapping_add(decoded.number));
+    word.map(|word| [word, 0]).or_else(|| integer::evaluate_pairs(decoded.op, x, y))
+}
+
+#[inline(always)]
+pub fn write_result(decoded: &Decoded, values: [u32; 2], registers: &mut Registers) {
+    registers[decoded.result] = values[0];
+    if !decoded.written_a.is_power_of_two() {
+        registers[decoded.result.plus(1)] = values[1];
+    }
+}
+
+/// Any instruction of the lane.
 #[inline(never)]
-fn evaluate_rare(registers: &Registers, decoded: &Decoded, x: [u32; 2], y: [u32; 2]) -> Result<Effect, Stop> {
+pub fn evaluate(registers: &Registers, decoded: &Decoded) -> Result<Effect, Stop> {
+    let (x, y) = sources(registers, decoded);
     let (mut unit, mut besides) = (Unit::new(registers[csr::FP_CTL]), Besides::Nothing);
     let single = f32::from_bits(x[0]);
     let upper = || {
@@ -91,6 +97,7 @@ fn evaluate_rare(registers: &Registers, decoded: &Decoded, x: [u32; 2], y: [u32;
     let singles = |[low, high, ..]: [u32; 4]| [low, high];
     let halves = |lanes: [u32; 4]| pack_halves(lanes.map(|lane| lane as u16));
     let values = match decoded.op {
+        _ if let Some(lanewise) = decoded.lanewise => unit.lanewise(lanewise, x, y),
         Op::F32fromi32 | Op::F32fromui32 => {
             let exact = if decoded.op == Op::F32fromi32 { f64::from(x[0] as i32) } else { f64::from(x[0]) };
             if f64::from(exact as f32) != exact {
@@ -148,7 +155,7 @@ fn evaluate_rare(registers: &Registers, decoded: &Decoded, x: [u32; 2], y: [u32;
             besides = Besides::Put(upper()?);
             x
         }
-        op => return Err(Gap::Instruction(op).into()),
+        op => on_bits(decoded, x, y).ok_or(Gap::Instruction(op))?,
     };
     Ok(Effect { values, raised: unit.finish()?, besides })
 }

@@ -1,12 +1,11 @@
 //! The barrel: in each round every context that can run issues once, the supervisor first.
 
-use super::pipeline::{Pipeline, Step};
-use super::{DebugUnit, SUPERVISOR, SimTile};
+use super::fast_path::plain_rounds;
+use super::pipeline::Step;
+use super::{SUPERVISOR, SimTile};
 use crate::arch::{Context, ContextSet, Exception};
 use crate::sim::decode::Decoder;
-use crate::sim::memory::Memory;
 use crate::sim::quirk::Quirk;
-use crate::sim::registers::Registers;
 use smallvec::SmallVec;
 
 /// Some rounds in which the same contexts issued.
@@ -20,25 +19,6 @@ impl Burst {
     pub fn issues(self) -> u64 {
         u64::from(self.rounds) * u64::from(self.contexts.bits().count_ones())
     }
-}
-
-/// The innermost loop. Says how many whole rounds it ran and, if not all, whose instruction it left undone.
-#[inline(never)]
-fn plain_rounds(
-    turns: &mut [(Context, &mut Registers)],
-    memory: &mut Memory,
-    debug: &mut DebugUnit,
-    rounds: u32,
-    decoder: &mut Decoder,
-) -> (u32, Option<Context>) {
-    for round in 0..rounds {
-        for (context, registers) in &mut *turns {
-            if !(Pipeline { context: *context, registers, memory, debug }).try_issue(decoder) {
-                return (round, Some(*context));
-            }
-        }
-    }
-    (rounds, None)
 }
 
 impl SimTile {

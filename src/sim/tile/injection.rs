@@ -160,8 +160,7 @@ impl SimTile {
             self.before_taped_injection(context);
         }
         self.debug.injecting = true;
-        let outcome = Fetched::alone(decoded, &self.registers[context.index()], pc)
-            .and_then(|fetched| self.complete(context, fetched));
+        let outcome = self.complete(context, Fetched::alone(decoded, pc));
         self.debug.injecting = false;
         if self.tape.is_some() {
             self.after_taped_injection(context, request.word);

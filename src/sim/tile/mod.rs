@@ -5,6 +5,7 @@ mod barrel;
 mod control;
 mod csr;
 mod debug;
+mod fast_path;
 mod injection;
 mod main_lane;
 mod paced;

@@ -123,7 +123,10 @@ fn a_host_barrier_can_be_withheld() {
 const RACE: &str = "
     setzi $m5, 2\nphase: get $m1, 3; and $m1, $m1, 0x7c; add $m1, $m1, 0x400; setzi $m0, body; runall $m0, $m1, 1; sync 3; brnzdec $m5, phase; trap 0
     body: mov $m2, $m13; setzi $m1, 0x60000
-    1: ld32 $m0, $m1, $m15, 0; mul $m0, $m0, 3; add $m0, $m0, $m2; st32 $m0, $m1, $m15, 0; brnzdec $m2, 1b; exitz $m15";
+    1: ld32 $m0, $m1, $m15, 0; mul $m0, $m0, 3; and $m3, $m13, 8
+    .align 8
+    nop; rpt $m3, 0; { add $m0, $m0, 1; f32add $a0, $a0, $a1 }
+    add $m0, $m0, $m2; st32 $m0, $m1, $m15, 0; brnzdec $m2, 1b; exitz $m15";
 
 #[test]
 fn a_run_is_the_same_whether_polled_or_shared_among_cores() {
@@ -153,4 +156,14 @@ fn a_reset_clears_memory_and_the_debug_registers() {
     chip.window.reset();
     assert_eq!([CTXT_STS, DBG_RBRK, DBG_RBRK_VERT].map(|register| chip.on(0).read(register)), [0; 3]);
     assert_eq!(chip.words(S, 0x4c010, 1), [0]);
+}
+
+#[test]
+fn workers_in_step_see_a_store_into_the_instruction_that_they_share() {
+    let mut chip = Chip::after(
+        "setzi $m0, body; runall $m0, $m15, 0; sync 2
+         body: setzi $m1, here; ldconst $m0, 0x41801001
+         here: st32 $m0, $m1, $m15, 0; trap 0",
+    );
+    assert_eq!([0, 1].map(|number| chip.exception(worker(number))), ["PBRK0", "PBRK1"]);
 }

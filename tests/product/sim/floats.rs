@@ -1,5 +1,7 @@
 use super::client::*;
 use half::f16;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 const W: u32 = worker(0);
 const TRUE: u32 = u32::MAX;
@@ -168,5 +170,25 @@ fn a_result_that_is_not_public_stops_the_run() {
         let mut chip = after(body, singles([x; 2]), [0; 2], control);
         chip.assert_stop(W, FAULTED, "INVALID_INSTR", "here");
         assert!(chip.unmodelled(W).contains(what), "{}", chip.unmodelled(W));
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 20, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
+
+    /// An injected instruction takes the plain path, and one that runs freely the fast one.
+    #[test]
+    fn the_fast_path_for_arithmetic_agrees_with_the_plain_one(
+        words in prop::array::uniform4(prop_oneof![any::<u32>(), Just(0x7bff_7bff), Just(0x7f80_0000), 0u32..0x400]),
+        control in prop::sample::select(&[0, 1 << 20][..]),
+    ) {
+        for shape in ["f32@ $a0, $a4, $a6", "f32v2@ $a0:1, $a5:B, $a6:7", "f16v2@ $a0, $a4, $a6", "f16v4@ $a0:1, $a4:5, $a6:7"] {
+            for instruction in ["add", "sub", "mul"].map(|name| shape.replace('@', name)) {
+                let [mut fast, mut plain] = [&instruction[..], "nop"].map(|body| after(body, [words[0], words[1]], [words[2], words[3]], control));
+                plain.inject(W, word_of(&instruction));
+                plain.inject(W, word_of("uget $a3, 0"));
+                prop_assert_eq!([0, 1, 3].map(|number| fast.a(W, number)), [0, 1, 3].map(|number| plain.a(W, number)), "{}", instruction);
+            }
+        }
     }
 }

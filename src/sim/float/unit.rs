@@ -1,115 +1,16 @@
-//! Floating point, lane by lane. Halves are worked on as singles, which rounds them correctly.
+//! Every floating-point function, with its flags and its special values.
 
-use super::stop::{Gap, Stop};
+use super::{Format, Function, Lanewise, half, pack_halves, rounds_otherwise};
 use crate::arch::Exception;
 use crate::arch::csr::{fp_ctl, fp_sts};
-use half::{f16, slice::HalfFloatSliceExt};
+use crate::sim::stop::{Gap, Stop};
+use ::half::f16;
 use std::num::FpCategory;
-
-/// What the registers of an operand hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    F32,
-    F32v2,
-    F16v2,
-    F16v4,
-}
-
-/// What is done to each lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    AbsAdd,
-    Min,
-    Max,
-    AbsMax,
-    Clamp,
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-    Sqrt,
-    Reciprocal,
-    ReciprocalSqrt,
-    Exp,
-    Exp2,
-    Ln,
-    Log2,
-    Tanh,
-    Sigmoid,
-    Class,
-}
-
-/// An instruction that does one thing to every lane, as its mnemonic spells out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lanewise {
-    pub format: Format,
-    pub function: Function,
-}
-
-impl Lanewise {
-    pub fn of(mnemonic: &str) -> Option<Self> {
-        let formats =
-            [("f32v2", Format::F32v2), ("f32", Format::F32), ("f16v2", Format::F16v2), ("f16v4", Format::F16v4)];
-        let (name, format) =
-            formats.iter().find_map(|&(prefix, format)| Some((mnemonic.strip_prefix(prefix)?, format)))?;
-        let function = match name {
-            "add" => Function::Add,
-            "sub" => Function::Sub,
-            "mul" => Function::Mul,
-            "div" => Function::Div,
-            "absadd" => Function::AbsAdd,
-            "min" => Function::Min,
-            "max" => Function::Max,
-            "absmax" => Function::AbsMax,
-            "clamp" => Function::Clamp,
-            "cmpeq" => Function::Equal,
-            "cmpne" => Function::NotEqual,
-            "cmplt" => Function::Less,
-            "cmple" => Function::LessOrEqual,
-            "cmpgt" => Function::Greater,
-            "cmpge" => Function::GreaterOrEqual,
-            "sqrt" => Function::Sqrt,
-            "oox" => Function::Reciprocal,
-            "oorx" => Function::ReciprocalSqrt,
-            "exp" => Function::Exp,
-            "exp2" => Function::Exp2,
-            "ln" => Function::Ln,
-            "log2" => Function::Log2,
-            "tanh" => Function::Tanh,
-            "sigm" => Function::Sigmoid,
-            "class" => Function::Class,
-            _ => return None,
-        };
-        Some(Self { format, function })
-    }
-}
 
 const QUIET_BIT: u32 = 1 << 22;
 
 fn is_signalling(value: f32) -> bool {
     value.is_nan() && value.to_bits() & QUIET_BIT == 0
-}
-
-/// Lane `index` of some halves. A signalling NaN stays one.
-#[inline]
-pub fn half(words: [u32; 2], index: usize) -> f32 {
-    const HALF_QUIET_BIT: u16 = 1 << 9;
-    let value = f16::from_bits((words[index / 2] >> (index % 2 * 16)) as u16);
-    match value.is_nan() && value.to_bits() & HALF_QUIET_BIT == 0 {
-        true => f32::from_bits(f32::INFINITY.to_bits() | 1),
-        false => value.to_f32(),
-    }
-}
-
-#[inline]
-pub fn pack_halves(halves: [u16; 4]) -> [u32; 2] {
-    [0, 2].map(|low| u32::from(halves[low]) | u32::from(halves[low + 1]) << 16)
 }
 
 /// The two NaNs' numbers are public. The rest follow the order of IEEE 754's classes, which begins with those two.
@@ -147,13 +48,11 @@ pub struct Unit {
 }
 
 impl Unit {
-    #[inline]
     pub fn new(control: u32) -> Self {
         Self { control, raised: 0, misrounded: false }
     }
 
     /// The flags raised, unless one of them stops the instruction.
-    #[inline]
     pub fn finish(self) -> Result<u32, Stop> {
         if self.misrounded {
             Err(Gap::Rounding.into())
@@ -164,57 +63,18 @@ impl Unit {
         }
     }
 
-    #[inline(always)]
     pub fn lanewise(&mut self, Lanewise { format, function }: Lanewise, x: [u32; 2], y: [u32; 2]) -> [u32; 2] {
-        // Naming the commonest lets the compiler strip each to its bare arithmetic.
-        match (format, function) {
-            (Format::F32, Function::Add) => self.singles::<1>(Function::Add, x, y),
-            (Format::F32, Function::Mul) => self.singles::<1>(Function::Mul, x, y),
-            (Format::F32v2, Function::Add) => self.singles::<2>(Function::Add, x, y),
-            (Format::F32v2, Function::Mul) => self.singles::<2>(Function::Mul, x, y),
-            _ => self.any_lanewise(format, function, x, y),
-        }
-    }
-
-    #[inline(never)]
-    fn any_lanewise(&mut self, format: Format, function: Function, x: [u32; 2], y: [u32; 2]) -> [u32; 2] {
         match format {
-            Format::F32 => self.singles::<1>(function, x, y),
-            Format::F32v2 => self.singles::<2>(function, x, y),
-            Format::F16v2 => {
-                self.plain_halves(function, [x[0], 0], [y[0], 0]).unwrap_or_else(|| self.halves(2, function, x, y))
-            }
-            Format::F16v4 => self.plain_halves(function, x, y).unwrap_or_else(|| self.halves(4, function, x, y)),
+            Format::F32 => self.singles(1, function, x, y),
+            Format::F32v2 => self.singles(2, function, x, y),
+            Format::F16v2 => self.halves(2, function, x, y),
+            Format::F16v4 => self.halves(4, function, x, y),
         }
     }
 
-    /// The fast path for arithmetic on halves: all lanes at once, if none raises a flag.
-    #[inline(always)]
-    fn plain_halves(&self, function: Function, x: [u32; 2], y: [u32; 2]) -> Option<[u32; 2]> {
-        let halves: [f16; 8] =
-            std::array::from_fn(|lane| f16::from_bits(([x, y][lane / 4][lane / 2 % 2] >> (lane % 2 * 16)) as u16));
-        let (mut wide, mut narrow) = ([0.0; 8], [f16::ZERO; 4]);
-        halves.convert_to_f32_slice(&mut wide);
-        let each =
-            |apply: fn(f32, f32) -> f32| -> [f32; 4] { std::array::from_fn(|lane| apply(wide[lane], wide[4 + lane])) };
-        narrow.convert_from_f32_slice(&match function {
-            Function::Add => each(|x, y| x + y),
-            Function::Sub => each(|x, y| x - y),
-            Function::Mul => each(|x, y| x * y),
-            _ => return None,
-        });
-        (!self.rounds_halves_otherwise() && narrow.iter().all(|lane| lane.is_finite()))
-            .then(|| pack_halves(narrow.map(f16::to_bits)))
-    }
-
-    fn rounds_halves_otherwise(&self) -> bool {
-        fp_ctl::ESR.is_set(self.control) || fp_ctl::RND.is_set(self.control)
-    }
-
-    #[inline(always)]
-    fn singles<const LANES: usize>(&mut self, function: Function, x: [u32; 2], y: [u32; 2]) -> [u32; 2] {
+    fn singles(&mut self, lanes: usize, function: Function, x: [u32; 2], y: [u32; 2]) -> [u32; 2] {
         let (x, y, mut result) = (x.map(f32::from_bits), y.map(f32::from_bits), [0; 2]);
-        for lane in 0..LANES {
+        for lane in 0..lanes {
             match function {
                 Function::Class => result[0] |= class(x[lane], f32::MIN_POSITIVE) << (8 * lane),
                 Function::Clamp => result[lane] = self.clamp(x[lane], y).to_bits(),
@@ -253,7 +113,6 @@ impl Unit {
         pack_halves(result)
     }
 
-    #[inline(always)]
     fn compare(&mut self, function: Function, x: f32, y: f32) -> Option<bool> {
         let holds = match function {
             Function::Equal => x == y,
@@ -286,7 +145,6 @@ impl Unit {
         }
     }
 
-    #[inline(always)]
     pub fn calculate(&mut self, function: Function, x: f32, y: f32) -> f32 {
         let value = match function {
             Function::Add => x + y,
@@ -303,7 +161,6 @@ impl Unit {
     }
 
     /// The instruction has rounded a result to nearest, which must be the mode.
-    #[inline(always)]
     pub fn rounds(&mut self) {
         self.misrounded |= fp_ctl::RND.is_set(self.control);
     }
@@ -325,14 +182,13 @@ impl Unit {
     }
 
     /// A half that overflows saturates, or under `NANOO` becomes a NaN.
-    #[inline]
     pub fn narrow(&mut self, value: f32) -> u16 {
         let narrowed = f16::from_f32(value);
         if value.is_nan() {
             self.unusual(Function::Add, value, value, value);
             return f16::NAN.to_bits();
         }
-        self.misrounded |= self.rounds_halves_otherwise() && narrowed.to_f32() != value;
+        self.misrounded |= rounds_otherwise(self.control) && narrowed.to_f32() != value;
         if narrowed.is_finite() || value.is_infinite() {
             return narrowed.to_bits();
         }
