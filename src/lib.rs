@@ -22,3 +22,17 @@ pub mod target;
 pub mod tdi;
 pub mod text;
 pub mod window;
+
+pub use arch::{Address, Context, Exception, Register, Thread, Tile, TileSet, Traits};
+pub use command::{CommandError, Console, Interpreter, Report};
+pub use expr::Expr;
+pub use image::Program;
+pub use session::{BreakpointSpec, Event, Location, Others, Reason, Session, SessionError, Step, Stop};
+pub use target::{OpenError, Target};
+pub use window::{Access, Window, WindowError};
+
+/// The program in a file: assembly source, an object, a `.gp` file, an ELF file or an `.ipuexe`.
+/// [`asm::load`] takes several files, and options.
+pub fn load(path: impl Into<std::path::PathBuf>) -> Result<Program, asm::LoadError> {
+    asm::load(&[path.into()], &asm::LoadOptions::default())
+}

@@ -1,13 +1,14 @@
-//! `ipudbg sim`: a virtual card.
+//! The subcommands that make a virtual card, and mend a card.
 
 use super::options::{ChipOptions, ProgramOptions};
 use crate::command::CommandError;
 use crate::repl::signals::{CtrlC, Signals};
 use crate::sim::{Simulator, serve_card};
+use crate::target::Target;
 use crate::text::printable;
 use crate::window::SocketServer;
 use clap::Args;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 pub(super) struct VirtualCard {
@@ -26,6 +27,13 @@ pub(super) struct VirtualCard {
     chip: ChipOptions,
 }
 
+/// `ipudbg recover`: opening a session undoes what the journal holds.
+pub(super) fn recover(device: &Path) -> Result<(), CommandError> {
+    let session = Target::device(device).open()?;
+    let found = session.recovery().map_or("nothing to undo".into(), ToString::to_string);
+    super::tools::print(|out| writeln!(out, "{found}"))
+}
+
 impl VirtualCard {
     pub fn run(self) -> Result<(), CommandError> {
         let program = self.program.require()?;
@@ -33,9 +41,10 @@ impl VirtualCard {
         let mut simulator = Simulator::new(self.chip.quirks());
         simulator.set_host_answers(!self.no_host);
         simulator.load(&program, &tiles, self.stopped);
-        let signals = Signals::install(CtrlC::Quits);
+        let end = Default::default();
+        Signals::install(CtrlC::Quits, &end);
         let mut server = SocketServer::bind(&self.listen)?;
         super::announce(&printable(&self.listen.to_string_lossy()));
-        Ok(serve_card(&mut simulator, &mut server, &signals.interrupt, &mut super::notice)?)
+        Ok(serve_card(&mut simulator, &mut server, &end, &mut super::notice)?)
     }
 }

@@ -1,12 +1,17 @@
 //! The command line: it turns arguments into calls, and errors into text and an exit status.
 
 mod card;
+mod debug;
 mod options;
+mod probe;
 mod tools;
 
-use crate::command::{CommandError, Console};
+use crate::command::{CommandError, Console, Failure};
+use crate::repl::signals::{CtrlC, Signals};
 use crate::repl::terminal::Terminal;
-use clap::{CommandFactory, Parser, Subcommand};
+use crate::session::Session;
+use crate::text::nearest;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::io::{self, Write};
 use std::{path::PathBuf, process::ExitCode};
 use tracing::level_filters::LevelFilter;
@@ -23,16 +28,28 @@ struct Arguments {
     /// Log to stderr; `trace` shows each register access, decoded
     #[arg(long, value_name = "LEVEL", global = true, default_value = "warn", display_order = 100)]
     log: LevelFilter,
+    #[command(flatten)]
+    target: options::TargetOptions,
 }
 
 #[derive(Subcommand)]
 enum Job {
+    /// Run commands in order and stop at the first failure; with none, run the program to its end
+    Run(debug::Run),
     /// Run a virtual card behind a Unix socket
     Sim(card::VirtualCard),
     /// Assemble and link a program
     Asm(tools::Assemble),
     /// Decode every word of a program's code
     Disasm(tools::Disassemble),
+    /// Undo what a killed ipudbg left on a card, and let the program go on
+    Recover {
+        /// The card, or a virtual card's socket
+        #[arg(long, value_name = "PATH")]
+        device: PathBuf,
+    },
+    /// Find out what a card tolerates, and save its traits
+    Probe(probe::Probe),
     /// Print a file that --record made, with each access decoded
     Recording {
         /// The recording
@@ -45,34 +62,65 @@ enum Job {
     },
 }
 
+/// How a subcommand ended: well, with a failure that it has shown itself, or with one still to show.
+type Ending = Result<Option<Failure>, CommandError>;
+
 /// Runs `ipudbg` with the arguments of this process.
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    tracing_subscriber::fmt()
-        .with_max_level(arguments.log)
-        .with_writer(io::stderr)
-        .without_time()
-        .with_target(false)
-        .init();
-    let outcome = match arguments.job {
-        None => Err(CommandError::input("no subcommand is given")),
-        Some(Job::Sim(job)) => job.run(),
-        Some(Job::Asm(job)) => job.run(),
-        Some(Job::Disasm(job)) => job.run(),
-        Some(Job::Recording { file }) => tools::print_recording(&file),
-        Some(Job::Completions { shell }) => tools::print(|out| {
+    let matches = Arguments::command().get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let log = tracing_subscriber::fmt().with_max_level(arguments.log).with_writer(io::stderr);
+    log.without_time().with_target(false).init();
+    let json = matches!(&arguments.job, Some(Job::Run(run)) if run.json);
+    let failure = dispatch(arguments, &matches).unwrap_or_else(|error| {
+        Terminal::new(json).fail(&error);
+        Some(error.failure())
+    });
+    failure.map_or(ExitCode::SUCCESS, |failure| (failure as u8).into())
+}
+
+fn dispatch(arguments: Arguments, matches: &ArgMatches) -> Ending {
+    let Some(job) = arguments.job else {
+        refuse_mistyped_subcommand(&arguments.target.program.files)?;
+        return debug::repl(arguments.target);
+    };
+    match job {
+        Job::Run(job) => return job.run(matches.subcommand_matches("run").unwrap_or(matches)),
+        Job::Probe(job) => return job.run(),
+        Job::Sim(job) => job.run()?,
+        Job::Asm(job) => job.run()?,
+        Job::Disasm(job) => job.run()?,
+        Job::Recover { device } => card::recover(&device)?,
+        Job::Recording { file } => tools::print_recording(&file)?,
+        Job::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "ipudbg", &mut script);
-            out.write_all(&script)
-        }),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            Terminal::default().fail(None, &error);
-            (error.failure() as u8).into()
+            tools::print(|out| out.write_all(&script))?;
         }
     }
+    Ok(None)
+}
+
+/// A word in the place of PROGRAM that names no file may be a slip for a subcommand, or one out of place.
+fn refuse_mistyped_subcommand(files: &[PathBuf]) -> Result<(), CommandError> {
+    let Some(word) = files.first().filter(|file| !file.exists()).and_then(|file| file.to_str()) else { return Ok(()) };
+    let command = Arguments::command();
+    let Some(meant) = nearest(word, command.get_subcommands().map(clap::Command::get_name)) else { return Ok(()) };
+    Err(CommandError::input(format!("there is no file {word:?}"))
+        .hint(format!("did you mean `ipudbg {meant}`? A subcommand comes first, before any option")))
+}
+
+/// Does `work` with signals turned into flags, and then detaches however it ended.
+fn with_session(mut session: Session, ctrl_c: CtrlC, work: impl FnOnce(&mut Session, &Signals) -> Ending) -> Ending {
+    let signals = Signals::install(ctrl_c, session.interrupt_flag());
+    let ending = work(&mut session, &signals);
+    // The built-in simulator ends with the process, so there is nothing to give back.
+    let detached = if session.is_device() { session.detach() } else { Ok(()) };
+    session.take_notices().iter().for_each(|text| notice(text));
+    let failure = detached.err().map(CommandError::from).inspect(|error| Terminal::default().fail(error));
+    drop(session);
+    signals.pass_on();
+    ending.map(|first| failure.map(|error| error.failure()).or(first))
 }
 
 fn notice(text: &str) {
@@ -82,8 +130,4 @@ fn notice(text: &str) {
 /// Says that a server is ready. Scripts wait for this line.
 fn announce(address: &str) {
     let _ = io::stderr().write_all(format!("listening on {address}\n").as_bytes());
-}
-
-fn state_folder() -> Result<PathBuf, CommandError> {
-    Ok(std::env::temp_dir())
 }

@@ -4,7 +4,10 @@ use crate::arch::{Tile, TileSet};
 use crate::asm::{self, LoadOptions};
 use crate::command::CommandError;
 use crate::image::Program;
+use crate::session::Session;
 use crate::sim::{Quirk, Quirks};
+use crate::target::Target;
+use crate::tdi::StateFiles;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
@@ -22,7 +25,7 @@ impl Demo {
         let (name, source) = match self {
             Self::Workers => ("workers.s", include_str!("../../examples/workers.s")),
         };
-        let path = super::state_folder()?.join(name);
+        let path = StateFiles::user_folder()?.join(name);
         if !std::fs::read(&path).is_ok_and(|present| present == source.as_bytes()) {
             crate::command::files::save(&path, source.as_bytes())?;
         }
@@ -43,7 +46,7 @@ pub(super) struct Build {
 
 impl Build {
     pub fn options(&self) -> LoadOptions {
-        LoadOptions { include: self.include.clone(), define: self.define.clone() }
+        LoadOptions { include: self.include.clone(), define: self.define.clone(), ..LoadOptions::default() }
     }
 }
 
@@ -67,7 +70,9 @@ impl ProgramOptions {
     pub fn load(&self) -> Result<Program, CommandError> {
         let demo = self.demo.map(Demo::unpack).transpose()?;
         let files = if demo.is_some() { demo.as_slice() } else { &self.files };
-        Ok(asm::load(files, &self.build.options())?)
+        let program = asm::load(files, &self.build.options())?;
+        program.notices().iter().for_each(|notice| super::notice(notice));
+        Ok(program)
     }
 
     /// For a subcommand that is pointless without a program.
@@ -75,9 +80,7 @@ impl ProgramOptions {
         if !self.is_given() {
             return Err(CommandError::input("no PROGRAM is given").hint("name a file, or try --demo"));
         }
-        let program = self.load()?;
-        program.notices().iter().for_each(|notice| super::notice(notice));
-        Ok(program)
+        self.load()
     }
 }
 
@@ -101,6 +104,64 @@ fn quirk_names() -> impl TypedValueParser<Value = Quirks> {
 impl ChipOptions {
     pub fn quirks(&self) -> Quirks {
         self.quirk.iter().copied().collect()
+    }
+}
+
+#[derive(Args)]
+pub(super) struct TargetOptions {
+    #[command(flatten)]
+    pub program: ProgramOptions,
+    /// A card such as /dev/ipu0, or a virtual card's socket; PROGRAM then only supplies symbols
+    #[arg(long, value_name = "PATH", group = "source", conflicts_with = "quirk", help_heading = "Target")]
+    device: Option<PathBuf>,
+    /// Take a recording for the card, and stop at the first access that differs
+    #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = ["quirk", "record"], help_heading = "Target")]
+    replay: Option<PathBuf>,
+    #[command(flatten)]
+    chip: ChipOptions,
+    /// Save every register access, for --replay
+    #[arg(long, value_name = "FILE", help_heading = "Target")]
+    record: Option<PathBuf>,
+    /// Write nothing at all to the card
+    #[arg(long, requires = "source", help_heading = "Target")]
+    observe: bool,
+    /// Leave the program's own trap 0 and trap 1 to its host, unreported
+    #[arg(long, help_heading = "Target")]
+    leave_traps: bool,
+}
+
+impl TargetOptions {
+    /// Whether nothing at all is named to debug.
+    pub fn is_empty(&self) -> bool {
+        !self.program.is_given() && self.device.is_none() && self.replay.is_none()
+    }
+
+    /// An interactive front end that is given nothing shows the demo.
+    pub fn fall_back_on_demo(&mut self) {
+        if self.is_empty() {
+            self.program.demo = Some(Demo::Workers);
+            super::notice("no PROGRAM is given, so this is the demo, in which six workers add up a table");
+        }
+    }
+
+    /// Whether the chip runs by itself, and no recording depends on when it is polled.
+    pub fn runs_unrecorded(&self) -> bool {
+        self.device.is_some() && self.record.is_none()
+    }
+
+    /// A new session. The program is read again each time.
+    pub fn open(&self) -> Result<Session, CommandError> {
+        let program = std::sync::Arc::new(self.program.load()?);
+        let target = match (&self.device, &self.replay) {
+            (Some(device), _) => Target::device(device).program(program),
+            (_, Some(recording)) => Target::replay(recording).program(program),
+            _ => Target::simulator(program),
+        };
+        let target = target.tiles(self.chip.tiles.clone()).quirks(self.chip.quirks());
+        let mut session = target.observe(self.observe).record(self.record.clone()).open()?;
+        session.leave_traps_to_host(self.leave_traps);
+        session.take_notices().iter().for_each(|notice| super::notice(notice));
+        Ok(session)
     }
 }
 

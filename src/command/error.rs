@@ -1,6 +1,8 @@
 //! Why a command failed, in the form that a user needs: the cause, what to try, and an exit status.
 
 use super::{Report, report};
+use crate::session::SessionError;
+use crate::target::OpenError;
 use crate::text::printable;
 use serde_json::{Map, Value};
 use std::{fmt, path::Path};
@@ -23,8 +25,8 @@ struct Facts {
     message: String,
     hint: Option<String>,
     details: Option<Report>,
-    command: String,
-    line: Option<usize>,
+    command: Option<String>,
+    origin: Option<String>,
 }
 
 /// A command that failed. It prints as one line that is safe for a terminal.
@@ -33,8 +35,8 @@ pub struct CommandError(Box<Facts>);
 
 impl CommandError {
     pub(crate) fn new(failure: Failure, message: impl fmt::Display) -> Self {
-        let (message, command) = (message.to_string(), String::new());
-        Self(Box::new(Facts { failure, message, hint: None, details: None, command, line: None }))
+        let message = message.to_string();
+        Self(Box::new(Facts { failure, message, hint: None, details: None, command: None, origin: None }))
     }
 
     /// Something checked for is not so.
@@ -76,10 +78,9 @@ impl CommandError {
     }
 
     /// Says which command on which line failed, unless one nested in it has said so.
-    pub(super) fn raised_by(mut self, command: &str, line: usize) -> Self {
-        if self.0.line.is_none() {
-            (self.0.command, self.0.line) = (command.into(), Some(line));
-        }
+    pub(crate) fn raised_by(mut self, command: &str, origin: Option<&str>) -> Self {
+        self.0.command.get_or_insert_with(|| command.into());
+        self.0.origin = self.0.origin.or(origin.map(|origin| printable(origin).into()));
         self
     }
 
@@ -105,17 +106,18 @@ impl CommandError {
         self.0.details.as_ref()
     }
 
-    /// The line of the command that failed, counting the lines given to the interpreter from 1.
-    pub fn line(&self) -> Option<usize> {
-        self.0.line
+    /// Where the command came from, such as `checks.ipudbg:12`.
+    pub fn origin(&self) -> Option<&str> {
+        self.0.origin.as_deref()
     }
 
-    /// `"command"`, `"ok"`, `"error"`, any `"hint"`, and the fields of the details.
+    /// `"command"`, `"ok"`, `"error"`, any `"hint"` and `"at"`, and the fields of the details.
     pub fn json(&self) -> Map<String, Value> {
         let mut fields = Map::from_iter([("error".into(), self.0.message.as_str().into())]);
         fields.extend(self.0.hint.as_deref().map(|hint| ("hint".into(), hint.into())));
+        fields.extend(self.origin().map(|origin| ("at".into(), origin.into())));
         fields.extend(self.details().into_iter().flat_map(Report::fields));
-        report::object(&self.0.command, false, fields)
+        report::object(self.0.command.as_deref().unwrap_or("ipudbg"), false, fields)
     }
 }
 
@@ -144,6 +146,29 @@ from_hinted! {
     crate::expr::ExprError => Input,
     crate::image::ImageError => Input,
     crate::window::WindowError => Device,
+}
+
+impl From<SessionError> for CommandError {
+    fn from(error: SessionError) -> Self {
+        let failure = if error.is_device_failure() { Failure::Device } else { Failure::Input };
+        Self::new(failure, &error).hint_if(error.hint())
+    }
+}
+
+impl From<crate::tdi::JournalError> for CommandError {
+    fn from(error: crate::tdi::JournalError) -> Self {
+        SessionError::from(error).into()
+    }
+}
+
+impl From<OpenError> for CommandError {
+    fn from(error: OpenError) -> Self {
+        match error {
+            OpenError::Window(error) => error.into(),
+            OpenError::Session(error) => error.into(),
+            _ => Self::input(&error).hint_if(error.hint()),
+        }
+    }
 }
 
 impl From<crate::arch::NameError> for CommandError {

@@ -37,7 +37,7 @@ pub enum ExprError {
     #[error("{0:?} is not a 32-bit number")]
     Number(String),
     /// A name after `$` that means nothing.
-    #[error("there is no register ${0}")]
+    #[error("there is no register or variable ${0}")]
     Register(String),
     /// An operator for integers was given a float.
     #[error("{0} needs an integer, but was given a float")]
@@ -128,6 +128,8 @@ pub struct Expr {
     code: Arc<[Step]>,
     kind: Type,
     shape: Shape,
+    /// The variables that it names, as they were when it was read.
+    bound: Vec<(String, u32)>,
 }
 
 /// The outermost operation, with its operands as ranges of the text.
@@ -143,13 +145,21 @@ enum Shape {
 impl Expr {
     /// Reads C.
     pub fn parse(text: &str) -> Result<Self, ExprError> {
-        parse::expression(text.trim())
+        Self::parse_with(text, &mut |_| None)
+    }
+
+    /// Reads C in which `variable` gives a fixed value to each `$name` that is no register.
+    pub fn parse_with(text: &str, variable: &mut dyn FnMut(&str) -> Option<u32>) -> Result<Self, ExprError> {
+        parse::expression(text.trim(), variable)
+    }
+
+    fn of_code(text: String, code: Arc<[Step]>) -> Self {
+        Self { text: text.into(), code, kind: Type::Unsigned, shape: Shape::Other, bound: Vec::new() }
     }
 
     /// Reads the bytecode that GDB sends as a breakpoint's condition. `register` maps GDB's numbers.
     pub fn from_agent_bytecode(code: &[u8], register: &dyn Fn(u16) -> Option<Register>) -> Result<Self, ExprError> {
-        let code = agent::translate(code, register)?.into();
-        Ok(Self { text: "(GDB's condition)".into(), code, kind: Type::Unsigned, shape: Shape::Other })
+        Ok(Self::of_code("(GDB's condition)".into(), agent::translate(code, register)?.into()))
     }
 
     /// Its value. C gives 32 bits, zero-extended.
@@ -195,7 +205,9 @@ impl Expr {
     /// Its outermost binary operator, between the two operands.
     pub fn sides(&self) -> Option<(Self, &'static str, Self)> {
         let Shape::Binary(left, operator, right) = self.shape.clone() else { return None };
-        Some((Self::parse(&self.text[left]).ok()?, operator, Self::parse(&self.text[right]).ok()?))
+        let mut variable = |name: &str| self.bound.iter().find(|bound| bound.0 == name).map(|bound| bound.1);
+        let mut side = |range: Range<usize>| Self::parse_with(&self.text[range], &mut variable).ok();
+        Some((side(left)?, operator, side(right)?))
     }
 
     /// What it names as the left side of an assignment.
@@ -204,9 +216,7 @@ impl Expr {
             Shape::Register(register) => Ok(Place::Register(register)),
             Shape::Load(layout) => {
                 let load = self.code.iter().rposition(|step| matches!(step, Step::Load(_))).unwrap_or_default();
-                let text = format!("&{self}").into();
-                let address = Self { text, code: self.code[..load].into(), kind: Type::Unsigned, shape: Shape::Other };
-                Ok(Place::Memory(address, layout))
+                Ok(Place::Memory(Self::of_code(format!("&{self}"), self.code[..load].into()), layout))
             }
             _ => Err(ExprError::NotAssignable(self.text.to_string())),
         }

@@ -3,7 +3,7 @@
 use super::machine::{Operator, Step, Width};
 use super::token::{Token, tokens};
 use super::{DEEPEST, Expr, ExprError, LONGEST, Layout, Shape, Type};
-use crate::arch::{Exception, Register};
+use crate::arch::{Csr, Exception, Field, Register};
 use std::ops::Range;
 
 const WORD: Width = Width { bits: 32, signed: false };
@@ -45,6 +45,13 @@ fn type_named(words: &[&str]) -> Option<Layout> {
     Some(Layout { bytes, kind })
 }
 
+/// `SSR.ETYPE`.
+fn field_named(name: &str) -> Option<(Csr, Field)> {
+    let (csr, field) = name.split_once('.')?;
+    let csr = Csr::from_name(csr)?;
+    Some((csr, *csr.fields().iter().find(|known| known.name.eq_ignore_ascii_case(field))?))
+}
+
 /// What is known of the operand whose code was emitted last.
 struct Operand {
     kind: Type,
@@ -73,18 +80,21 @@ struct Parser<'t> {
     next: usize,
     depth: usize,
     code: Vec<Step>,
+    variable: &'t mut dyn FnMut(&str) -> Option<u32>,
+    bound: Vec<(String, u32)>,
 }
 
-pub(super) fn expression(text: &str) -> Result<Expr, ExprError> {
+pub(super) fn expression(text: &str, variable: &mut dyn FnMut(&str) -> Option<u32>) -> Result<Expr, ExprError> {
     if text.len() > LONGEST {
         return Err(ExprError::TooLong(text.len()));
     }
-    let mut parser = Parser { text, tokens: tokens(text)?, next: 0, depth: 0, code: Vec::new() };
+    let mut parser =
+        Parser { text, tokens: tokens(text)?, next: 0, depth: 0, code: Vec::new(), variable, bound: Vec::new() };
     let Operand { kind, shape, .. } = parser.conditional()?;
     if parser.peek() != Token::End {
         return Err(parser.expected("an operator"));
     }
-    Ok(Expr { text: text.into(), code: parser.code.into(), kind, shape })
+    Ok(Expr { text: text.into(), code: parser.code.into(), kind, shape, bound: parser.bound })
 }
 
 impl<'t> Parser<'t> {
@@ -335,9 +345,18 @@ impl<'t> Parser<'t> {
                 "tile" => (Step::Tile, Type::Int, Shape::Other),
                 "context" => (Step::Context, Type::Int, Shape::Other),
                 "exception" => (Step::Exception, Type::Int, Shape::Other),
-                _ => {
-                    let register = Register::from_name(name).ok_or_else(|| ExprError::Register(name.into()))?;
+                _ if let Some(register) = Register::from_name(name) => {
                     (Step::Register(register), Type::Word, Shape::Register(register))
+                }
+                _ if let Some((csr, field)) = field_named(name) => {
+                    self.code.extend([Step::Register(Register::Csr(csr)), Step::Push(field.mask().into())]);
+                    self.code.extend([Step::Integer(Operator::And, WORD), Step::Push(field.low.into())]);
+                    (Step::Integer(Operator::ShiftRight, WORD), Type::Unsigned, Shape::Other)
+                }
+                _ => {
+                    let value = (self.variable)(name).ok_or_else(|| ExprError::Register(name.into()))?;
+                    self.bound.push((name.into(), value));
+                    (Step::Push(value.into()), Type::Word, Shape::Other)
                 }
             },
             Token::Mark(_) | Token::End => return Err(self.expected("a number, a symbol or a register")),

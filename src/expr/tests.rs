@@ -8,7 +8,11 @@ struct Chip;
 impl Env for Chip {
     type Error = ExprError;
     async fn register(&mut self, register: Register) -> Result<u32, ExprError> {
-        Ok(if let Register::M(number) = register { u32::from(number).wrapping_neg() } else { 1.5f32.to_bits() })
+        Ok(match register {
+            Register::M(number) => u32::from(number).wrapping_neg(),
+            Register::A(_) => 1.5f32.to_bits(),
+            Register::Csr(_) => 0x235,
+        })
     }
     async fn memory(&mut self, address: Address, into: &mut [u8]) -> Result<(), ExprError> {
         (0..).zip(into).for_each(|(offset, byte)| *byte = (address + offset).0 as u8);
@@ -49,6 +53,7 @@ fn expressions_mean_what_they_mean_in_c() {
         "0xffffffff + 1 == 0 && 0x80000000 >> 31 == 1 && 1 << 32 == 0 && ~0 == -1",
         "(0 && 1 / 0) == 0 && (2 || 1 / 0) == 1 && (0 ? 1 / 0 : 1 ? 5 : 6) == 5",
         "$tile == 12 && $context == 4 && $exception == PBRK1 && $exception != NONE",
+        "$WSR == 0x235 && $WSR.ETYPE == 3 && $wsr.erpt == 1",
         "$m1 > 5 && $M1 >> 28 == 15 && $m1 < 0 && 0 > $m1 && $m1 > -2 && (int)$m1 < 5",
         "*4 == 0x07060504 && four[1] == *8 && &four == 4 && &four[1] == 8 && a::b == 4 && 'f(int)' == 6",
         "*(char *)0xff == -1 && *(unsigned char*)0xff == 255 && *((short *)0 + 1) == 0x302 && (char)0x180 == -128",
@@ -66,7 +71,7 @@ fn each_mistake_is_named() {
         ("1 2", "expected an operator, but found \"2\""),
         ("4294967296", "not a 32-bit number"),
         ("09", "not a 32-bit number"),
-        ("$m16", "no register $m16"),
+        ("$m16", "no register or variable $m16"),
         ("1 % 0", "division by zero"),
         ("1.5 & 1", "needs an integer"),
         (&"(".repeat(1000), "nests more than"),

@@ -15,20 +15,19 @@ pub(crate) enum CtrlC {
 
 #[derive(Clone, Default)]
 pub(crate) struct Signals {
-    /// Raised by every signal.
-    pub interrupt: Arc<AtomicBool>,
     fatal: Arc<AtomicUsize>,
 }
 
 impl Signals {
-    pub fn install(ctrl_c: CtrlC) -> Self {
+    /// Every signal raises `interrupt`.
+    pub fn install(ctrl_c: CtrlC, interrupt: &Arc<AtomicBool>) -> Self {
         const CATCHABLE: &str = "these signals can all be caught";
         let signals = Self::default();
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
             if signal != SIGINT || ctrl_c == CtrlC::Quits {
                 signal_hook::flag::register_usize(signal, signals.fatal.clone(), signal as usize).expect(CATCHABLE);
             }
-            signal_hook::flag::register(signal, signals.interrupt.clone()).expect(CATCHABLE);
+            signal_hook::flag::register(signal, interrupt.clone()).expect(CATCHABLE);
         }
         signals
     }

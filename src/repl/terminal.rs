@@ -46,14 +46,11 @@ impl Terminal {
         self.broken.take().map_or(Ok(()), |error| Err(CommandError::input(format!("cannot write results: {error}"))))
     }
 
-    /// Shows a failure. `origin` is where the command came from, such as `checks.ipudbg:12`.
-    pub fn fail(&mut self, origin: Option<&str>, error: &CommandError) {
+    pub fn fail(&mut self, error: &CommandError) {
         if self.json.is_some() {
-            let mut object = error.json();
-            object.extend(origin.map(|origin| ("at".into(), origin.into())));
-            self.object(object);
+            self.object(error.json());
         }
-        let origin = origin.map_or(String::new(), |origin| format!("{}: ", printable(origin)));
+        let origin = error.origin().map_or(String::new(), |origin| format!("{origin}: "));
         self.line(true, &format!("{} {origin}{error}", paint(BAD, "error:")));
         if let Some(hint) = error.next_step() {
             self.line(true, &format!("{} {hint}", paint(STRONG, "hint:")));
