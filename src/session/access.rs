@@ -241,6 +241,7 @@ impl Session {
         if register == Register::PC && !Address(value).is_executable() {
             return Err(SessionError::NotExecutable(Address(value)));
         }
+        self.changes_made += 1;
         self.on_tile(thread.tile, "write a register", async |work| {
             work.look().await?;
             work.identify(thread.context.into()).await?;

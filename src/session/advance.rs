@@ -58,9 +58,6 @@ impl Work<'_> {
         // Overwriting a trap with `nop` is the one way past it that a card has been seen to take.
         let substitute = trap_number(word).filter(|_| passes_trap).map(|_| nop() | word & BUNDLE_BIT);
         self.execute_in_place(context, pc, word, substitute, loop_end.is_some()).await?;
-        if entry.is_some() {
-            rbrk::settle(&mut self.link, ContextSet::WORKERS).await?;
-        }
         Ok(issue)
     }
 
@@ -103,13 +100,17 @@ impl Work<'_> {
             None => {}
         }
         let can_stay = substitute.is_none() && Issue::decode(word, 0).is_none_or(|issue| issue.flow(pc) != Flow::Next);
-        let others = self.link.breaking() - context;
+        let (others, idle) = (self.link.breaking() - context, self.link.status.contexts(State::Idle));
         self.run.passing[context.index()] = self.halt(context).and_then(super::halt::Halt::passing);
         self.release(context.into(), if to_lure { others } else { others | context }).await?;
         let mut patience = Patience::new(LATE_STEP_DEADLINE);
         let mut under_way = rbrk::settle(&mut self.link, context.into()).await?;
         if to_lure && under_way.is_empty() {
             rbrk::request(&mut self.link, context.into()).await?;
+        }
+        let launched = self.link.status.contexts(State::Active) & idle & ContextSet::WORKERS;
+        if self.run.held && !launched.is_empty() {
+            rbrk::settle(&mut self.link, launched).await?;
         }
         // The state is the same before and after a step, so only the PC shows that it was taken.
         loop {

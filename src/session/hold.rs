@@ -124,6 +124,7 @@ impl Work<'_> {
         for context in stopped.iter() {
             self.run.halts[context.index()] = None;
         }
+        self.link.no_longer_foreign(stopped)?;
         Ok(rbrk::release(&mut self.link, stopped, breaking).await?)
     }
 }

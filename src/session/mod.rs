@@ -87,6 +87,7 @@ pub struct Session {
     watch: run::Watch,
     sharing: sharing::Sharing,
     interrupt: Arc<AtomicBool>,
+    changes_made: u64,
     recovery: Option<Recovery>,
     history: Option<Box<dyn History>>,
 }
@@ -107,6 +108,7 @@ impl Session {
             tiles: setup.tiles,
             sharing: sharing::Sharing::new(setup.files.as_ref())?,
             interrupt: Arc::default(),
+            changes_made: 0,
             recovery: None,
             history: setup.history,
         };
@@ -164,6 +166,11 @@ impl Session {
     /// What the user should be told, beside the results of calls. Each notice is given once.
     pub fn take_notices(&mut self) -> Vec<String> {
         self.shared.notices.take()
+    }
+
+    /// Counts resumes, steps and writes of registers, for a front end that keeps copies of them.
+    pub(crate) fn changes_made(&self) -> u64 {
+        self.changes_made
     }
 
     /// Fails unless all of `tiles` are being debugged.

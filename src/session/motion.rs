@@ -141,7 +141,8 @@ impl Work<'_> {
             }
             return Ok(Move::Running);
         };
-        let at_store = self.halt(context).is_some_and(|halt| halt.cause == Cause::Store);
+        // A watched store, or a host call that has just been served, has yet to retire.
+        let unfinished = self.halt(context).is_some_and(|halt| matches!(halt.cause, Cause::Store | Cause::Trap(_)));
         if let Some(Return::At(address, sp)) = motion.returning {
             let now = if pc == address {
                 if_available(self.link.read_register(context, Register::STACK).await)?
@@ -161,7 +162,7 @@ impl Work<'_> {
                 self.run.locked = self.run.locked | context;
                 return Ok(if workers_done { Move::Done(Reason::Parked) } else { Move::Running });
             }
-        } else if motion.returning.is_none() && !at_store {
+        } else if motion.returning.is_none() && !unfinished {
             if motion.steps > 0 && self.has_arrived(motion, pc) {
                 return Ok(Move::Done(Reason::Step));
             }

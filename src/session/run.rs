@@ -115,6 +115,7 @@ impl Session {
             self.check_tiles(&threads.iter().map(|thread| thread.tile).collect())?;
         }
         self.end_step()?;
+        self.changes_made += 1;
         self.watch.stir();
         (self.watch.stepping, self.watch.is_locked) = (stepping, *others != Others::All);
         Ok(())
