@@ -66,7 +66,7 @@ impl Change {
     }
 
     fn bytes(&self) -> usize {
-        size_of_val(&self.registers[..]) + size_of_val(&self.words[..])
+        self.registers.capacity() * size_of::<Cell>() + self.words.capacity() * size_of::<Overwritten>()
     }
 }
 
@@ -110,7 +110,7 @@ impl Entry {
         /// The allocator's own share of the three lists, and the slack of the list of entries.
         const OVERHEAD: usize = 3 * 16 + size_of::<Entry>();
         let lists = match self {
-            Self::Run { change, order } => change.bytes() + size_of_val(&order[..]),
+            Self::Run { change, order } => change.bytes() + order.capacity() * size_of::<Burst>(),
             Self::Edit { change, .. } => change.bytes(),
             Self::Barrier { changes, transfers } => {
                 changes.iter().map(Change::bytes).sum::<usize>()

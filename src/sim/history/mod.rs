@@ -4,14 +4,21 @@ mod entry;
 mod replay;
 mod tape;
 
-pub use tape::{Mark, Tape};
+pub use tape::Tape;
 
 use super::Simulator;
-use super::tile::SimTile;
+use super::tile::{Course, SimTile};
 use crate::exchange::Transfer;
 use crate::snapshot::{Arrival, Direction, Event, Extent, Halt, History, Search};
-use entry::Entry;
+use entry::{Change, Entry};
 use std::collections::VecDeque;
+use tape::Mark;
+
+/// A tile before a barrier.
+pub enum Before {
+    Row(Box<Mark>),
+    Wait(Course),
+}
 
 pub struct Record {
     past: VecDeque<Entry>,
@@ -59,18 +66,27 @@ impl Record {
 }
 
 impl Simulator {
-    /// While recording: each member as it is before a barrier.
-    pub(super) fn mark_members(&mut self) -> Vec<Mark> {
+    /// While recording: each member as it is before a barrier. Only one that runs a row can change its registers.
+    pub(super) fn mark_members(&mut self) -> Vec<Before> {
         let members = self.record.iter().flat_map(|_| &self.barriers.members);
-        members.map(|&id| self.tiles.touch(id).mark()).collect()
+        let mark = |tile: &mut SimTile| match tile.debug.exchange_pc {
+            Some(_) => Before::Row(Box::new(tile.mark())),
+            None => Before::Wait(tile.course.clone()),
+        };
+        members.map(|&id| mark(self.tiles.touch(id))).collect()
     }
 
-    pub(super) fn record_barrier(&mut self, marks: Vec<Mark>, transfers: Vec<Transfer>) {
+    pub(super) fn record_barrier(&mut self, marks: Vec<Before>, transfers: Vec<Transfer>) {
         let Some(record) = &mut self.record else { return };
         let mut changes = Vec::with_capacity(marks.len());
         for (&id, mark) in self.barriers.members.iter().zip(marks) {
             let tile = self.tiles.touch(id);
-            changes.push(tile.since(mark).0);
+            changes.push(match mark {
+                Before::Row(mark) => tile.since(*mark).0,
+                Before::Wait(course) => {
+                    Change { tile: id, course: Some(course), registers: Vec::new(), words: Vec::new() }
+                }
+            });
             record.collect(tile);
         }
         record.push(Entry::Barrier { changes, transfers });

@@ -31,6 +31,9 @@ pub struct Tape {
     detour: Option<(Context, u32)>,
 }
 
+/// Room for the registers that a short run changes.
+const USUAL_CHANGES: usize = 16;
+
 /// A tile as it was when a change began.
 pub struct Mark {
     registers: [Cells; Context::COUNT],
@@ -69,7 +72,7 @@ impl SimTile {
 
     /// What has changed since the mark, and who issued.
     pub fn since(&mut self, mark: Mark) -> (Change, Vec<Burst>) {
-        let mut registers = Vec::new();
+        let mut registers = Vec::with_capacity(USUAL_CHANGES);
         for (context, old) in Context::all().zip(&mark.registers) {
             if differences(context, old, &self.registers[context.index()].cells(), &mut registers)
                 && let Some(tape) = &mut self.tape
@@ -77,7 +80,6 @@ impl SimTile {
                 tape.end_loan(self.id, context, old);
             }
         }
-        registers.shrink_to_fit();
         let mut words = self.memory.overwritten.take().unwrap_or_default();
         keep_first(&mut words);
         if let Some(tape) = self.tape.as_mut().filter(|tape| !tape.patches.is_empty()) {

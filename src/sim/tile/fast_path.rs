@@ -11,9 +11,29 @@ use crate::sim::registers::Registers;
 
 type Turn<'a> = (Context, &'a mut Registers);
 
+/// How many rounds run before it is asked again whether the workers are in step.
+const STRETCH: u32 = 256;
+
 /// Says how many whole rounds it ran and, if not all, whose instruction it left undone.
-#[inline(never)]
 pub fn plain_rounds(
+    turns: &mut [Turn<'_>],
+    memory: &mut Memory,
+    debug: &mut DebugUnit,
+    rounds: u32,
+    decoder: &mut Decoder,
+) -> (u32, Option<Context>) {
+    for done in (0..rounds).step_by(STRETCH as usize) {
+        let in_step = turns.windows(2).filter(|pair| pair[0].1.pc == pair[1].1.pc).count() * 2 >= turns.len();
+        let run = if in_step { stretch::<true> } else { stretch::<false> };
+        if let (whole, undone @ Some(_)) = run(turns, memory, debug, STRETCH.min(rounds - done), decoder) {
+            return (done + whole, undone);
+        }
+    }
+    (rounds, None)
+}
+
+#[inline(never)]
+fn stretch<const IN_STEP: bool>(
     turns: &mut [Turn<'_>],
     memory: &mut Memory,
     debug: &mut DebugUnit,
@@ -28,7 +48,7 @@ pub fn plain_rounds(
             let done = match pipeline.look_at(pc, decoder) {
                 Ok(flags) if flags & (pipeline.barred() | flag::BUNDLED | flag::AUX) == 0 => {
                     let repeating = false;
-                    issue_alike(
+                    issue_alike::<IN_STEP>(
                         Fetched { main: decoder.at(pc), aux: None, next: pc + 4, repeating },
                         rest,
                         memory,
@@ -52,7 +72,7 @@ pub fn plain_rounds(
 fn issue_with_aux(turns: &mut [Turn<'_>], memory: &mut Memory, debug: &mut DebugUnit, decoder: &mut Decoder) -> usize {
     let (context, registers) = &mut turns[0];
     match (Pipeline { context: *context, registers, memory, debug }).fetch(decoder) {
-        Ok(fetched) => issue_alike(fetched, turns, memory, debug),
+        Ok(fetched) => issue_alike::<true>(fetched, turns, memory, debug),
         Err(_) => 0,
     }
 }
@@ -60,10 +80,15 @@ fn issue_with_aux(turns: &mut [Turn<'_>], memory: &mut Memory, debug: &mut Debug
 /// Issues what the first context has fetched, for it and each after it that stands in the same place.
 /// Says for how many.
 #[inline(always)]
-fn issue_alike(fetched: Fetched<'_>, turns: &mut [Turn<'_>], memory: &mut Memory, debug: &mut DebugUnit) -> usize {
+fn issue_alike<const IN_STEP: bool>(
+    fetched: Fetched<'_>,
+    turns: &mut [Turn<'_>],
+    memory: &mut Memory,
+    debug: &mut DebugUnit,
+) -> usize {
     let (pc, mut done) = (turns[0].1.pc, 0);
     // The supervisor has other instructions than the workers, and a store may replace this very one.
-    let alone = turns[0].0.is_supervisor() || fetched.main.stores;
+    let alone = !IN_STEP || turns[0].0.is_supervisor() || fetched.main.stores;
     loop {
         let (context, registers) = &mut turns[done];
         // Both halves read their sources before either writes.
