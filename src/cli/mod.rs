@@ -4,6 +4,7 @@ mod card;
 mod debug;
 mod options;
 mod probe;
+mod serve;
 mod tools;
 
 use crate::command::{CommandError, Console, Failure};
@@ -34,6 +35,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Job {
+    /// Serve stock GDB
+    Serve(serve::Serve),
+    /// Start a server and your GDB, with IPU disassembly
+    Gdb(serve::Gdb),
     /// Run commands in order and stop at the first failure; with none, run the program to its end
     Run(debug::Run),
     /// Run a virtual card behind a Unix socket
@@ -85,6 +90,8 @@ fn dispatch(arguments: Arguments, matches: &ArgMatches) -> Ending {
         return debug::repl(arguments.target);
     };
     match job {
+        Job::Serve(job) => return job.run(),
+        Job::Gdb(job) => return job.run(),
         Job::Run(job) => return job.run(matches.subcommand_matches("run").unwrap_or(matches)),
         Job::Probe(job) => return job.run(),
         Job::Sim(job) => job.run()?,

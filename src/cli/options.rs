@@ -149,6 +149,11 @@ impl TargetOptions {
         self.device.is_some() && self.record.is_none()
     }
 
+    /// Whether opening it again would overwrite a recording.
+    pub fn is_recorded(&self) -> bool {
+        self.record.is_some()
+    }
+
     /// A new session. The program is read again each time.
     pub fn open(&self) -> Result<Session, CommandError> {
         let program = std::sync::Arc::new(self.program.load()?);

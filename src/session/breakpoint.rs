@@ -181,6 +181,10 @@ impl Table {
         self.all.iter_mut().find(|breakpoint| breakpoint.id == id).ok_or(SessionError::NoBreakpoint(id))
     }
 
+    pub fn clear(&mut self) {
+        *self = Self { version: self.version + 1, ..Self::default() };
+    }
+
     pub fn retain(&mut self, keep: impl FnMut(&Breakpoint) -> bool) {
         let before = self.all.len();
         self.all.retain(keep);

@@ -75,12 +75,12 @@ impl Work<'_> {
 
 impl Session {
     fn leave_all(&mut self) -> Vec<(crate::arch::Tile, Result<()>)> {
-        self.shared.table.retain(|_| false);
+        self.shared.table.clear();
         self.shared.glancing = false;
         self.shared.events.get_mut().clear();
         self.watch.after_reset(&self.tiles);
         let mut tiles = self.tiles_where(|state| state.link.is_claimed() || state.run.held || state.run.unloaded);
-        if !self.shared.is_device && !self.shared.is_closing {
+        if !self.shared.is_device {
             tiles = tiles.union(&self.tiles);
         }
         self.on_tiles(&tiles, "undo ipudbg's changes", async |work| work.leave().await)

@@ -197,8 +197,10 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.shared.is_closing = true;
-        if let Err(error) = self.detach() {
+        // The built-in simulator ends with the session, so there is nothing to give back.
+        if self.shared.is_device
+            && let Err(error) = self.detach()
+        {
             tracing::error!("{error}");
         }
     }

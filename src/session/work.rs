@@ -21,8 +21,6 @@ pub(super) struct Shared {
     pub table: Table,
     pub is_device: bool,
     pub leave_traps: bool,
-    /// The session is being dropped, and a built-in simulator with it.
-    pub is_closing: bool,
     /// Whether a hold is to end with the call that needed it.
     pub glancing: bool,
     pub events: RefCell<VecDeque<Event>>,
@@ -34,18 +32,7 @@ pub(super) struct Shared {
 impl Shared {
     pub fn new(bus: Bus, program: Arc<Program>, is_device: bool) -> Self {
         let (table, events, notices, rows) = Default::default();
-        Self {
-            bus,
-            program,
-            table,
-            is_device,
-            leave_traps: false,
-            is_closing: false,
-            glancing: false,
-            events,
-            notices,
-            rows,
-        }
+        Self { bus, program, table, is_device, leave_traps: false, glancing: false, events, notices, rows }
     }
 
     pub fn notify(&self, notice: String) {

@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use wait_timeout::ChildExt;
 
-pub const DEADLINE: Duration = Duration::from_secs(120);
+pub const DEADLINE: Duration = Duration::from_secs(60);
 
 /// A file of the repository.
 pub fn repository(path: &str) -> String {

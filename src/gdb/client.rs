@@ -1,0 +1,325 @@
+//! One connection: which packets go to gdbstub, and what happens between a resume and its stop.
+
+use super::carrier::EXPEDITED;
+use super::debuggee::Debuggee;
+use super::files::SCRIPT_PATH;
+use super::resume::Reply;
+use super::server::Departure;
+use super::threads::{thread_of, tid_of};
+use super::wire::{ERROR, Incoming, PACKET_BYTES, Wire, frame};
+use crate::command::Interpreter;
+use crate::session::{Event, SessionError};
+use crate::text::printable;
+use gdbstub::common::{Signal, Tid};
+use gdbstub::conn::Connection;
+use gdbstub::stub::state_machine::GdbStubStateMachine as Machine;
+use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as Why};
+use std::convert::Infallible;
+use std::io;
+
+/// What gdbstub has written since it was last asked.
+#[derive(Default)]
+struct Written(Vec<u8>);
+
+impl Connection for Written {
+    type Error = Infallible;
+
+    #[inline]
+    fn write(&mut self, byte: u8) -> Result<(), Infallible> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
+}
+
+type Stub = Machine<'static, Debuggee, Written>;
+
+/// The body of the packet that gdbstub has written, if it has.
+fn take_body(stub: &mut Stub) -> Option<Vec<u8>> {
+    let Written(bytes) = match stub {
+        Machine::Idle(inner) => inner.borrow_conn(),
+        Machine::Running(inner) => inner.borrow_conn(),
+        Machine::CtrlCInterrupt(inner) => inner.borrow_conn(),
+        Machine::Disconnected(inner) => inner.borrow_conn(),
+    };
+    let body =
+        memchr::memchr(b'$', bytes).and_then(|start| bytes.get(start + 1..bytes.len().checked_sub(3)?)).map(Vec::from);
+    bytes.clear();
+    body
+}
+
+fn hex_pair(text: &[u8]) -> Option<(u64, usize)> {
+    let (first, second) = str::from_utf8(text).ok()?.split_once(',')?;
+    Some((u64::from_str_radix(first, 16).ok()?, usize::from_str_radix(second, 16).ok()?))
+}
+
+/// gdbstub trusts the lengths in memory packets, and would write the part of a broken one that it has.
+fn has_sound_length(kind: u8, arguments: &[u8]) -> bool {
+    let (head, data) = arguments.split_at(memchr::memchr(b':', arguments).unwrap_or(arguments.len()));
+    let data = data.get(1..).unwrap_or_default();
+    hex_pair(head).is_some_and(|(_, length)| match kind {
+        b'm' => length <= PACKET_BYTES / 2,
+        b'M' => length.checked_mul(2) == Some(data.len()),
+        _ => length == data.len() - memchr::memchr_iter(b'}', data).count(),
+    })
+}
+
+pub struct Client {
+    pub wire: Wire,
+    pub debuggee: Debuggee,
+    pub interpreter: Interpreter,
+    /// None after gdbstub has given up on a packet; a new one takes over.
+    stub: Option<Stub>,
+    /// The last packet that chose the thread for registers and memory.
+    selection: Vec<u8>,
+    document: String,
+    /// A stop that waits until GDB has swapped symbols.
+    postponed: Option<Reply>,
+    /// What to print at the first resume.
+    advice: Option<String>,
+    pub departure: Option<Departure>,
+}
+
+impl Client {
+    pub fn new(wire: Wire, debuggee: Debuggee, has_disassembler: bool) -> Self {
+        let advice = format!(
+            "note: x/i and disassemble show x86 here. For IPU code use `ipudbg gdb`, or: remote get {SCRIPT_PATH} ipudbg.py, then: source ipudbg.py\n"
+        );
+        Self {
+            selection: format!("Hg{:x}", tid_of(debuggee.current)).into_bytes(),
+            advice: Some(if has_disassembler { String::new() } else { advice }),
+            interpreter: Interpreter::without_files(),
+            wire,
+            debuggee,
+            stub: None,
+            document: String::new(),
+            postponed: None,
+            departure: None,
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.stub, Some(Machine::Running(_)))
+    }
+
+    /// Serves all that the client has sent.
+    pub fn receive(&mut self) -> io::Result<()> {
+        self.wire.receive()?;
+        while let Some(incoming) = self.wire.next()?.filter(|_| self.departure.is_none()) {
+            match incoming {
+                Incoming::Interrupt if self.is_running() => {
+                    let reply = self.debuggee.interrupt(Signal::SIGINT, None);
+                    self.report(reply)?;
+                }
+                Incoming::Interrupt => {}
+                Incoming::Packet(packet) if self.is_running() && !matches!(packet.first(), Some(b'D' | b'k')) => {
+                    self.wire.send(ERROR)?
+                }
+                Incoming::Packet(packet) => self.serve(&packet)?,
+            }
+            if self.is_running() {
+                self.watch()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn serve(&mut self, packet: &[u8]) -> io::Result<()> {
+        tracing::debug!("gdb sent {}", packet[..packet.len().min(200)].escape_ascii());
+        if let Some(command) = packet.strip_prefix(b"qRcmd,") {
+            return self.monitor(command);
+        }
+        let reply = match packet {
+            [] => Some(Vec::new()),
+            b"QStartNoAckMode" => {
+                self.wire.stop_acknowledging();
+                Some(b"OK".into())
+            }
+            b"?" => Some(format!("T05thread:{:x};", tid_of(self.debuggee.session.focus())).into()),
+            b"qC" => Some(format!("QC{:x}", tid_of(self.debuggee.session.focus())).into()),
+            [b'Z', b'0'..=b'4', ..] => {
+                let packet = self.debuggee.inserted.take_conditions(packet);
+                self.delegate(packet)
+            }
+            [kind @ (b'm' | b'M' | b'X'), arguments @ ..] if !has_sound_length(*kind, arguments) => Some(ERROR.into()),
+            [b'q', ..] => self.query(packet),
+            [b'H', b'g', choice @ ..] => {
+                // "Any thread" would be the first listed, which may be on another tile.
+                if !matches!(choice, b"0" | b"-1") {
+                    self.selection = packet.into();
+                }
+                self.delegate(&self.selection.clone())
+            }
+            [b's', ..] => self.delegate(format!("vCont;s:{:x};c", tid_of(self.debuggee.current)).as_bytes()),
+            _ => self.delegate(packet),
+        };
+        match &self.stub {
+            Some(Machine::Running(_)) => return self.resume(),
+            Some(Machine::Disconnected(inner)) => {
+                let killed = inner.get_reason() == DisconnectReason::Kill;
+                self.departure = Some(if killed { Departure::Killed } else { Departure::Detached });
+                // GDB may be gone the moment that it is answered, and the user may look at once.
+                if let Err(error) = self.debuggee.session.detach() {
+                    tracing::error!("{error}");
+                    return self.wire.send(ERROR);
+                }
+                if packet.starts_with(b"vKill") {
+                    return self.wire.send(b"OK");
+                }
+            }
+            _ => {}
+        }
+        reply.map_or(Ok(()), |reply| self.wire.send(&reply))
+    }
+
+    fn query(&mut self, packet: &[u8]) -> Option<Vec<u8>> {
+        if packet.starts_with(b"qSupported") {
+            return Some(self.features(memchr::memmem::find(packet, b"xmlRegisters").is_some()).into());
+        }
+        if let Some(tid) = packet.strip_prefix(b"qThreadExtraInfo,") {
+            let thread =
+                usize::from_str_radix(&String::from_utf8_lossy(tid), 16).ok().and_then(Tid::new).and_then(thread_of);
+            return Some(thread.map_or(ERROR.into(), |thread| {
+                hex::encode(format!("{thread}, {}", self.debuggee.states(&[thread]).concat())).into()
+            }));
+        }
+        let threads = packet.strip_prefix(b"qXfer:threads:read::");
+        let Some(span) = threads.or(packet.strip_prefix(b"qXfer:libraries:read::")) else {
+            return self.delegate(packet);
+        };
+        let Some((offset, length)) = hex_pair(span) else { return Some(ERROR.into()) };
+        if offset == 0 {
+            self.document = if threads.is_some() { self.debuggee.thread_list() } else { self.library_list() };
+        }
+        let rest = self.document.as_bytes().get(offset as usize..).unwrap_or_default();
+        let part = &rest[..rest.len().min(length).min(PACKET_BYTES - 1)];
+        Some([if part.len() < rest.len() { b"m" } else { b"l" }, part].concat())
+    }
+
+    /// Asked for by the user, the list follows the thread in use, so `sharedlibrary` swaps symbols.
+    fn library_list(&mut self) -> String {
+        let Debuggee { files, current, .. } = &mut self.debuggee;
+        if files.swaps && !files.shows_code_of(current.tile) {
+            files.shown = current.tile;
+        }
+        files.was_asked = true;
+        files.library_list()
+    }
+
+    fn features(&mut self, reads_xml: bool) -> String {
+        // With one process, thread ids need no process id.
+        let offered = String::from_utf8_lossy(&self.delegate(b"qSupported:swbreak+").unwrap_or_default()).into_owned();
+        let kept =
+            offered.split(';').filter(|feature| !feature.starts_with("PacketSize") && *feature != "multiprocess+");
+        let mut features =
+            format!("PacketSize={PACKET_BYTES:x};ConditionalBreakpoints+;{}", kept.collect::<Vec<_>>().join(";"));
+        if reads_xml {
+            self.debuggee.files.allow_swaps(self.debuggee.session.tiles());
+            features += ";qXfer:threads:read+;qXfer:libraries:read+";
+        }
+        features
+    }
+
+    fn feed(&mut self, mut stub: Stub, packet: &[u8]) -> Option<Stub> {
+        for byte in frame(packet) {
+            stub = match stub {
+                Machine::Idle(inner) => inner.incoming_data(&mut self.debuggee, byte),
+                Machine::Running(inner) => inner.incoming_data(&mut self.debuggee, byte),
+                _ => return None,
+            }
+            .inspect_err(|error| tracing::debug!("refused a packet: {error}"))
+            .ok()?;
+        }
+        Some(stub)
+    }
+
+    fn new_stub(&mut self) -> Option<Stub> {
+        let stub = GdbStub::builder(Written::default()).packet_buffer_size(2 * PACKET_BYTES).build().ok()?;
+        let stub = stub.run_state_machine(&mut self.debuggee).ok()?;
+        let mut stub = self.feed(stub, &self.selection.clone())?;
+        take_body(&mut stub);
+        Some(stub)
+    }
+
+    /// gdbstub's reply. It has none to a resume or to `k`.
+    fn delegate(&mut self, packet: &[u8]) -> Option<Vec<u8>> {
+        let stub = self.stub.take().or_else(|| self.new_stub());
+        self.stub = stub.and_then(|stub| self.feed(stub, packet));
+        if self.stub.is_none() {
+            self.selection = format!("Hg{:x}", tid_of(self.debuggee.current)).into_bytes();
+        }
+        self.stub.as_mut().map_or(Some(ERROR.into()), take_body)
+    }
+
+    fn resume(&mut self) -> io::Result<()> {
+        if let Some(advice) = self.advice.take() {
+            let text = match self.debuggee.files.repair() {
+                Some(repair) if self.debuggee.files.was_asked => format!("warning: {repair}\n"),
+                _ if self.debuggee.files.were_read => advice,
+                _ => String::new(),
+            };
+            self.wire.print(text.as_bytes())?;
+        }
+        match self.postponed.take().map(Ok).or_else(|| self.debuggee.start().transpose()) {
+            Some(reply) => self.report(reply),
+            None => Ok(()),
+        }
+    }
+
+    /// Polls the running program once, and passes on what it has to say.
+    pub fn watch(&mut self) -> io::Result<()> {
+        loop {
+            let reply = match self.debuggee.session.poll() {
+                Ok(None) => return Ok(()),
+                Ok(Some(Event::Output { bytes, .. })) => {
+                    self.wire.print(&bytes)?;
+                    continue;
+                }
+                Ok(Some(Event::Printed { id, thread, values })) => {
+                    let values: Vec<_> = values
+                        .into_iter()
+                        .map(|value| value.map_or_else(|error| error, |value| value.to_string()))
+                        .collect();
+                    return self.print_line(&format!("{thread}, breakpoint {id}: {}", values.join(", ")));
+                }
+                Ok(Some(event)) => self.debuggee.reply_to(event),
+                Err(error) => Err(error),
+            };
+            return self.report(reply);
+        }
+    }
+
+    pub fn print_line(&mut self, text: &str) -> io::Result<()> {
+        let lines: String = text.lines().map(|line| format!("{}\n", printable(line))).collect();
+        self.wire.print(lines.as_bytes())
+    }
+
+    pub fn report(&mut self, reply: Result<Reply, SessionError>) -> io::Result<()> {
+        let mut reply = reply.unwrap_or_else(|error| self.debuggee.fail(&error));
+        for line in self.debuggee.session.take_notices().into_iter().chain(reply.message.take()) {
+            self.print_line(&line)?;
+        }
+        let (thread, debuggee) = (reply.thread, &mut self.debuggee);
+        let mut why = reply.why;
+        if let Why::Exited(_) = why {
+            self.departure = Some(Departure::Exited);
+        } else if debuggee.files.swaps && debuggee.files.were_read && !debuggee.files.shows_code_of(thread.tile) {
+            (debuggee.files.shown, why, self.postponed) = (thread.tile, Why::Library(tid_of(thread)), Some(reply));
+        }
+        debuggee.view.insert(thread.tile);
+        (debuggee.current, debuggee.has_just_stopped) = (thread, true);
+        self.selection = format!("Hg{:x}", tid_of(thread)).into_bytes();
+        let registers = EXPEDITED.map(|slot| slot.mirrors().unwrap_or(crate::arch::Register::PC));
+        let values =
+            self.departure.is_none().then(|| debuggee.registers(thread, registers).ok()).flatten().unwrap_or_default();
+        let values = values.map(|value| value.map(u32::to_le_bytes));
+        let mut expedited =
+            EXPEDITED.into_iter().zip(&values).filter_map(|(slot, bytes)| Some((slot, &bytes.as_ref()?[..])));
+        let Some(Machine::Running(running)) = self.stub.take() else { return Ok(()) };
+        self.stub = running.report_stop_with_regs(debuggee, why, &mut expedited).ok();
+        self.wire.send(&self.stub.as_mut().and_then(take_body).unwrap_or(ERROR.into()))
+    }
+}
