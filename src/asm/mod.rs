@@ -1,14 +1,19 @@
 //! The assembler and the linker: source and objects in, an IPU21 ELF out.
 
+mod codelets;
+mod entry;
 mod error;
 mod header;
 mod input;
 mod link;
 mod object;
 mod preprocess;
+mod read_object;
 mod relocation;
+mod runtime;
 mod source;
 
+pub use entry::{Entry, RunOn};
 pub use error::{Complaint, LoadError, SourceError};
 
 use self::object::Object;
@@ -26,6 +31,10 @@ pub struct LoadOptions {
     pub include: Vec<PathBuf>,
     /// `NAME` or `NAME=VALUE`, for the C preprocessor.
     pub define: Vec<String>,
+    /// A function or vertex to run in place of the program's own start.
+    pub entry: Option<Entry>,
+    /// Bytes of stack for each context, where ipudbg provides the stacks. The default is 4096.
+    pub stack: Option<u32>,
 }
 
 /// The program that these files make: one linked ELF file or package, or any number of sources,
@@ -34,21 +43,27 @@ pub fn load(paths: &[PathBuf], options: &LoadOptions) -> Result<Program, LoadErr
     let inputs = open(paths)?;
     match &inputs[..] {
         [] => Ok(Program::default()),
-        [input] if input.format() == Format::Finished => Ok(Program::parse(input.bytes(), input.path)?),
-        _ => program(link(objects(&inputs, options)?)?, &paths[0]),
+        [input] if input.format() == Format::Finished && options.entry.is_none() => Ok(Program::parse(input.bytes(), input.path)?),
+        _ => program(link(objects(&inputs, options)?, options)?, &paths[0]),
     }
 }
 
 /// The linked ELF file that these sources, objects and `.gp` files make.
 pub fn build(paths: &[PathBuf], options: &LoadOptions) -> Result<Vec<u8>, LoadError> {
-    link(objects(&open(paths)?, options)?)?.elf()
+    Ok(build_with_notices(paths, options)?.0)
+}
+
+/// As [`build`], with what the user should be told: symbols that no file defines, and `.warning`s.
+pub fn build_with_notices(paths: &[PathBuf], options: &LoadOptions) -> Result<(Vec<u8>, Vec<String>), LoadError> {
+    let linked = link(objects(&open(paths)?, options)?, options)?;
+    Ok((linked.elf()?, linked.notices))
 }
 
 /// The program that this source makes. `name` is its path in errors and in the line table.
 pub fn load_source(name: &str, text: &str) -> Result<Program, LoadError> {
     let text = crate::text::decode(text.as_bytes());
     let source = Source { origin: Some(memory::LOAD_ADDRESS), ..Source::new(Path::new(name), &text) };
-    program(link(vec![source.assemble()?])?, source.path)
+    program(link(vec![source.assemble()?], &LoadOptions::default())?, source.path)
 }
 
 /// The word for one instruction. `symbols` gives the address of each name in it.
@@ -64,7 +79,22 @@ fn objects(inputs: &[Input], options: &LoadOptions) -> Result<Vec<Object>, LoadE
     let mut objects = Vec::new();
     for input in inputs {
         let origin = objects.is_empty().then_some(memory::LOAD_ADDRESS);
-        objects.push(assemble(input, options, origin)?);
+        let name = input.path.display().to_string();
+        let unusable = |cause: &str| Complaint::new(format!("cannot use {name}: {cause}"));
+        let read = match input.format() {
+            Format::Source => Ok(vec![assemble(input, options, origin)?]),
+            Format::Object => read_object::parse(input.bytes(), name.clone()).map(|object| vec![object]),
+            Format::Codelets => codelets::parse(input.bytes(), &name),
+            Format::Finished => {
+                // A foreign or damaged file is better named as that.
+                Program::parse(input.bytes(), input.path)?;
+                return Err(LoadError::Object(
+                    unusable("it is already linked, expected a source, an object or a .gp file")
+                        .hint("a linked program runs alone, from its own start"),
+                ));
+            }
+        };
+        objects.extend(read.map_err(|defect| LoadError::Object(unusable(&defect.0)))?);
     }
     Ok(objects)
 }
@@ -78,9 +108,27 @@ fn assemble(input: &Input, options: &LoadOptions, origin: Option<u32>) -> Result
     Ok(Source { path: input.path, text: &text, preprocessed, include: &options.include, origin }.assemble()?)
 }
 
-fn link(objects: Vec<Object>) -> Result<Linked, LoadError> {
+/// Assembles text that ipudbg wrote.
+fn generate(name: &str, text: &str) -> Result<Object, LoadError> {
+    Ok(Object { generated: true, ..Source::new(Path::new(name), text).assemble()? })
+}
+
+fn link(objects: Vec<Object>, options: &LoadOptions) -> Result<Linked, LoadError> {
+    let stack = options.stack.unwrap_or(runtime::DEFAULT_STACK);
+    if stack > runtime::LARGEST_STACK || !stack.is_multiple_of(8) {
+        let message = format!("--stack is {stack}, expected a multiple of 8 up to {}", runtime::LARGEST_STACK);
+        return Err(LoadError::Entry(Complaint::new(message)));
+    }
+    match &options.entry {
+        Some(entry) => entry.link(objects, stack),
+        None => link_from(objects, "_start", stack),
+    }
+}
+
+fn link_from(mut objects: Vec<Object>, start: &str, stack: u32) -> Result<Linked, LoadError> {
+    objects.push(runtime::supply(&objects, stack)?);
     let names = Names::new(&objects)?;
-    Linked::new(&names, names.find("_start"))
+    Linked::new(&names, names.find(start))
 }
 
 fn program(linked: Linked, path: &Path) -> Result<Program, LoadError> {

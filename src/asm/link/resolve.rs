@@ -76,10 +76,6 @@ impl<'a> Names<'a> {
         self.globals.get(name).or(self.locals.get(name)).copied()
     }
 
-    pub fn is_global(&self, name: &str) -> bool {
-        self.globals.contains_key(name)
-    }
-
     /// The symbol that defines `id`, which is often itself.
     pub fn definition(&self, id: SymbolId) -> Option<SymbolId> {
         let symbol = self.symbol(id);
