@@ -35,17 +35,50 @@ pub struct LoadOptions {
     pub entry: Option<Entry>,
     /// Bytes of stack for each context, where ipudbg provides the stacks. The default is 4096.
     pub stack: Option<u32>,
+    /// Objects or sources that a finished program was linked from, for their symbols and lines.
+    pub symbols: Vec<PathBuf>,
+    /// JSON maps that name ranges on each tile.
+    pub map: Vec<PathBuf>,
 }
 
 /// The program that these files make: one linked ELF file or package, or any number of sources,
 /// objects and `.gp` files.
 pub fn load(paths: &[PathBuf], options: &LoadOptions) -> Result<Program, LoadError> {
     let inputs = open(paths)?;
-    match &inputs[..] {
-        [] => Ok(Program::default()),
-        [input] if input.format() == Format::Finished && options.entry.is_none() => Ok(Program::parse(input.bytes(), input.path)?),
-        _ => program(link(objects(&inputs, options)?, options)?, &paths[0]),
+    let mut program = match &inputs[..] {
+        [] => Program::default(),
+        [input] if input.format() == Format::Finished && options.entry.is_none() => {
+            Program::parse(input.bytes(), input.path)?
+        }
+        _ => program(link(objects(&inputs, options)?, options)?, &paths[0])?,
+    };
+    for input in open(&options.symbols)? {
+        add_symbols(&mut program, input, options)?;
     }
+    for input in open(&options.map)? {
+        program.add_map(input.bytes(), input.path)?;
+    }
+    Ok(program)
+}
+
+fn add_symbols(program: &mut Program, input: Input, options: &LoadOptions) -> Result<(), LoadError> {
+    const SHOWN: usize = 8;
+    let path = input.path;
+    if input.format() == Format::Finished {
+        return Ok(program.add_symbols(input.bytes(), path)?);
+    }
+    let objects = objects(&[input], options)?;
+    let (Some(found), lost) = Linked::overlay(&objects, program)? else {
+        return Err(LoadError::Object(
+            Complaint::new(format!("cannot use {}: none of its code is in the program", path.display()))
+                .hint("give the very file that the program was linked from"),
+        ));
+    };
+    if !lost.is_empty() {
+        let (shown, more) = (lost[..lost.len().min(SHOWN)].join(", "), if lost.len() > SHOWN { " and more" } else { "" });
+        program.add_notice(format!("{}: not found in the program, so left without symbols: {shown}{more}", path.display()));
+    }
+    Ok(program.add_symbols(&found.elf()?, path)?)
 }
 
 /// The linked ELF file that these sources, objects and `.gp` files make.

@@ -9,9 +9,11 @@ fn the_sample_object_links_to_the_published_words() {
     let symbols = ".globl __worker_stack_max_growth_plus_one, _stackoverflow
         __worker_stack_max_growth_plus_one = 257; _stackoverflow = 0x4c000; .space 0xf0";
     for name in ["scale.o", "scale.gp"] {
-        let program = asm::load(&[scratch.file("first.s", symbols).into(), sample(name)], &LoadOptions::default()).unwrap();
+        let program =
+            asm::load(&[scratch.file("first.s", symbols).into(), sample(name)], &LoadOptions::default()).unwrap();
         let image = program.image(Tile::default());
-        let addresses = ["scale", "times", "__runCodelet_Scale", "factors"].map(|name| image.address_of(name).unwrap().0);
+        let addresses =
+            ["scale", "times", "__runCodelet_Scale", "factors"].map(|name| image.address_of(name).unwrap().0);
         assert_eq!(addresses, [0x4c100, 0x4c134, 0x4c14c, 0x4c160]);
         let words = [0x4c108, 0x4c10c, 0x4c11c, 0x4c134, 0x4c13c, 0x4c154].map(|at| image.word(Address(at)).unwrap());
         assert_eq!(words, [0x2a660101, 0x13613000, 0x18a1304d, 0x1914c164, 0x11013051, 0x18a13040]);

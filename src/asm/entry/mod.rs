@@ -86,7 +86,9 @@ impl Entry {
         };
         match names.find(wanted) {
             Some(id) if is_code(&id) || names.symbol(id).section().is_none() => return Ok(id),
-            Some(_) => return Err(Complaint::new(format!("--entry {wanted} is data, expected a function or a vertex"))),
+            Some(_) => {
+                return Err(Complaint::new(format!("--entry {wanted} is data, expected a function or a vertex")));
+            }
             None => {}
         }
         let code = || names.all().filter(|&id| names.find(&names.symbol(id).name) == Some(id)).filter(is_code);

@@ -84,7 +84,9 @@ fn arguments(entry: &Entry, on: RunOn, data: &mut String) -> Result<String, Comp
         let in_float = matches!(value, Value::Float(_)) && on != RunOn::Supervisor;
         let register = chosen.or_else(|| if in_float { floats.next() } else { integers.next() });
         match register {
-            Some(Register::A(_)) if on == RunOn::Supervisor => return refuse("the supervisor has no $a registers".into()),
+            Some(Register::A(_)) if on == RunOn::Supervisor => {
+                return refuse("the supervisor has no $a registers".into());
+            }
             Some(register) if used.contains(&register) => return refuse(format!("{register} already has an argument")),
             Some(register) => loads += &format!("ld32 {register}, $lr, {position}\n"),
             None => stores.push(format!("ld32 $m0, $lr, {position}; st32 $m0, $sp, {}\n", stores.len())),

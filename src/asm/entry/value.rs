@@ -51,7 +51,10 @@ impl Value {
             return bytes.map(Self::File).map_err(|error| Problem::new(0, error.to_string()));
         } else if cursor.eat("[") {
             let depth = depth.checked_sub(1);
-            return Self::buffer(cursor, depth.ok_or_else(|| Problem::new(0, format!("more than {DEEPEST} nested [")))?);
+            return Self::buffer(
+                cursor,
+                depth.ok_or_else(|| Problem::new(0, format!("more than {DEEPEST} nested [")))?,
+            );
         } else if let Some(float) = Float::parse(cursor)? {
             return Ok(Self::Float(float));
         }

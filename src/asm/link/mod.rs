@@ -2,6 +2,7 @@
 
 mod fill;
 mod lines;
+mod overlay;
 mod place;
 mod resolve;
 mod write;
@@ -11,6 +12,7 @@ pub use resolve::{Names, SymbolId};
 use super::error::{Complaint, LoadError};
 use super::object::{Binding, Definition, SectionKind, SymbolKind};
 use super::source::fill_with_nops;
+use crate::isa::Instruction;
 use fill::Filler;
 use place::Placed;
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,16 +62,7 @@ impl Linked {
             ));
         }
         let loaded = place::place(names)?;
-        let mut linked = Self { debug: lines::debug_sections(names, &loaded).map_err(unwritable)?, ..Self::default() };
-        let debug = linked.place_debug_sections(names);
-        let mut filler = Filler::new(names, loaded.iter().chain(&debug));
-        for placed in &loaded {
-            linked.load(placed, filler.fill(placed)?)?;
-        }
-        for placed in &debug {
-            linked.debug.entry(placed.section.name.clone()).or_default().extend(filler.fill(placed)?);
-        }
-        linked.list_symbols(names, &mut filler)?;
+        let (mut linked, mut filler) = Self::join(names, &loaded, Filler::fill)?;
         let is_code = |placed: &&Placed| placed.section.kind == SectionKind::Code && placed.section.size() > 0;
         let first = loaded.iter().filter(is_code).min_by_key(|placed| (placed.object, placed.index));
         linked.entry = match start.map(|start| filler.value(start)).transpose()?.flatten() {
@@ -82,6 +75,25 @@ impl Linked {
             linked.notices.push(format!("no file defines {}: code that uses one will fault", list(names, &missing)));
         }
         Ok(linked)
+    }
+
+    /// Joins sections that have their addresses, in the order of those.
+    fn join<'a>(
+        names: &'a Names,
+        loaded: &[Placed],
+        contents: impl Fn(&mut Filler<'a>, &Placed) -> Result<Vec<u8>, LoadError>,
+    ) -> Result<(Self, Filler<'a>), LoadError> {
+        let mut linked = Self { debug: lines::debug_sections(names, loaded).map_err(unwritable)?, ..Self::default() };
+        let debug = linked.place_debug_sections(names);
+        let mut filler = Filler::new(names, loaded.iter().chain(&debug));
+        for placed in loaded {
+            linked.load(placed, contents(&mut filler, placed)?)?;
+        }
+        for placed in &debug {
+            linked.debug.entry(placed.section.name.clone()).or_default().extend(filler.fill(placed)?);
+        }
+        linked.list_symbols(names, &mut filler)?;
+        Ok((linked, filler))
     }
 
     pub fn elf(&self) -> Result<Vec<u8>, LoadError> {
@@ -101,11 +113,9 @@ impl Linked {
 
     /// Data may come before a source's first instruction.
     fn first_instruction(&self, placed: &Placed) -> u32 {
-        let is_instruction = |patch: &&super::source::Patch| {
-            self.word(placed.address + patch.offset).and_then(crate::isa::Instruction::decode).is_some()
-        };
-        let mut words = placed.section.patches.iter().filter(|patch| patch.offset.is_multiple_of(4));
-        placed.address + words.find(is_instruction).map_or(0, |patch| patch.offset)
+        let words = placed.section.patches.iter().filter(|patch| patch.range().len() == 4);
+        let mut addresses = words.map(|patch| placed.address + patch.offset).filter(|address| address.is_multiple_of(4));
+        addresses.find(|&address| self.word(address).and_then(Instruction::decode).is_some()).unwrap_or(placed.address)
     }
 
     /// The run that holds `address`, or that ends there.

@@ -18,12 +18,19 @@ pub struct Names<'a> {
     locals: FxHashMap<&'a str, SymbolId>,
     /// The object whose copy of each COMDAT group is kept.
     groups: FxHashMap<&'a str, usize>,
+    /// The (object, section) pairs that are left out.
+    dropped: FxHashSet<(usize, usize)>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(objects: &'a [Object]) -> Result<Self, LoadError> {
+        Self::without(objects, FxHashSet::default())
+    }
+
+    pub fn without(objects: &'a [Object], dropped: FxHashSet<(usize, usize)>) -> Result<Self, LoadError> {
+        let (globals, locals, groups) = Default::default();
         let mut names =
-            Self { objects, globals: FxHashMap::default(), locals: FxHashMap::default(), groups: FxHashMap::default() };
+            Self { objects, globals, locals, groups, dropped };
         for (number, object) in objects.iter().enumerate() {
             for group in object.sections.iter().filter_map(|section| section.group.as_deref()) {
                 names.groups.entry(group).or_insert(number);
@@ -63,7 +70,7 @@ impl<'a> Names<'a> {
     }
 
     pub fn keeps(&self, object: usize, section: usize) -> bool {
-        self.objects[object].sections[section].group.as_deref().is_none_or(|group| self.groups[group] == object)
+        self.objects[object].sections[section].group.as_deref().is_none_or(|group| self.groups[group] == object) && !self.dropped.contains(&(object, section))
     }
 
     fn defines(&self, id: SymbolId) -> bool {

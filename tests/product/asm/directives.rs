@@ -102,7 +102,8 @@ fn data_in_code_is_marked_unless_it_encodes_an_instruction() {
 #[test]
 fn each_source_line_has_one_row_and_a_macro_belongs_to_the_line_that_uses_it() {
     let scratch = Scratch::new();
-    let source = ".macro two\nnop\nnop\n.endm\nnop; nop\ntwo\n{\nnop\nfnop }\n.rept 2\nnop\ntrap 0\n.endr\n.include \"more.s\"";
+    let source =
+        ".macro two\nnop\nnop\n.endm\nnop; nop\ntwo\n{\nnop\nfnop }\n.rept 2\nnop\ntrap 0\n.endr\n.include \"more.s\"";
     let (main, more) = (scratch.file("main.s", source), scratch.file("more.s", "\nnop"));
     let image = first_image(asm::load(&[main.clone().into()], &LoadOptions::default()));
     let lines: Vec<_> = (0..11).map(|word| image.line_at(START + 4 * word).unwrap()).collect();

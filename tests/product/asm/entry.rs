@@ -89,7 +89,8 @@ fn call_runtime(memory: &[u8], calls: &[(&str, [String; 3])]) -> Vec<u8> {
     scratch.file("memory.bin", memory);
     let mut source = String::from("test: mov $m7, $lr; setzi $m8, results\n");
     for (name, [x, y, z]) in calls {
-        source += &format!("ldconst $m0, {x}; ldconst $m1, {y}; ldconst $m2, {z}; ldconst $a0, {y}; call $lr, {name}\n");
+        source +=
+            &format!("ldconst $m0, {x}; ldconst $m1, {y}; ldconst $m2, {z}; ldconst $a0, {y}; call $lr, {name}\n");
         source += "st32step $m0, $mzero, $m8+=, 1\n";
     }
     source += &format!("br $m7; .data; memory: .incbin \"memory.bin\"; results: .space {}", 4 * calls.len());
@@ -105,7 +106,8 @@ fn the_runtime_divides_as_c_does() {
     let (mut calls, mut expected) = (Vec::new(), Vec::new());
     for (x, y) in values.into_iter().flat_map(|x| values.map(|y| (x, y))) {
         let unsigned = [x as u32 / y as u32, x as u32 % y as u32].map(|result| result as i32);
-        expected.extend([x.wrapping_div(y), x.wrapping_rem(y), unsigned[0], unsigned[1]].map(i32::to_le_bytes).concat());
+        expected
+            .extend([x.wrapping_div(y), x.wrapping_rem(y), unsigned[0], unsigned[1]].map(i32::to_le_bytes).concat());
         let names = ["__divsi3", "__supervisor_modsi3", "__udivsi3", "__umodsi3"];
         calls.extend(names.map(|name| (name, [x, y, 0].map(|value| value.to_string()))));
     }

@@ -11,7 +11,8 @@ fn word(text: &str) -> u32 {
 /// Text that assembles to exactly this word. Rows that print alike are told apart by `addz` and its kin.
 fn exact_text(instruction: Instruction) -> String {
     let row = instruction.row;
-    let has_signed_twin = row.name.ends_with("_zi") && ROWS.iter().any(|twin| twin.name == row.name.replace("_zi", "_si"));
+    let has_signed_twin =
+        row.name.ends_with("_zi") && ROWS.iter().any(|twin| twin.name == row.name.replace("_zi", "_si"));
     let text = instruction.to_string();
     if has_signed_twin { text.replacen(' ', "z ", 1) } else { text }
 }
@@ -125,7 +126,8 @@ fn a_bundle_that_the_hardware_would_refuse_is_refused() {
 
 #[test]
 fn optimizations_drop_the_fnop_of_a_rpt_only_to_align_its_body() {
-    let looping = |before: &str| words(&format!(".allow_optimizations; {before} {{ rpt 4, 0; fnop }}; {{ nop; fnop }}"));
+    let looping =
+        |before: &str| words(&format!(".allow_optimizations; {before} {{ rpt 4, 0; fnop }}; {{ nop; fnop }}"));
     assert_eq!(looping("nop;"), words("nop; rpt 4, 0; { nop; fnop }"));
     assert_eq!(looping(""), words("{ rpt 4, 0; fnop }; { nop; fnop }"));
 }

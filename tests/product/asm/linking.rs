@@ -120,3 +120,18 @@ fn a_foreign_or_damaged_file_is_named_as_that() {
     let linked = asm::build(&files(&scratch, &[("a.s", b"nop")]), &LoadOptions::default()).unwrap();
     refused(&[("a.elf", &linked), ("b.o", &object)], "a.elf: it is already linked");
 }
+
+#[test]
+fn a_finished_program_takes_symbols_and_lines_from_what_it_was_made_of() {
+    let scratch = Scratch::new();
+    let kernel = "kernel:\nsetzi $m0, 1234\nadd $m0, $m0, 5\n1: brnzdec $m0, 1b\n.section .text.unused; trap 5; trap 6";
+    let linked = words("nop; nop; setzi $m0, 1234; add $m0, $m0, 5; 1: brnzdec $m0, 1b");
+    let bare: String = linked.iter().map(|word| format!(".long {word}\n")).collect();
+    let load = |source: &str| {
+        let options = LoadOptions { symbols: vec![scratch.file("kernel.s", source).into()], ..Default::default() };
+        asm::load(&[scratch.file("bare.s", &bare).into()], &options)
+    };
+    assert!(load(kernel).unwrap().notices()[0].ends_with("left without symbols: .text.unused"));
+    assert_eq!(first_image(load(kernel)).address_of("kernel"), Some(START + 8));
+    assert!(message(load("trap 5; trap 6")).contains("none of its code is in the program"));
+}

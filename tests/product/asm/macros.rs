@@ -8,7 +8,8 @@ fn arguments_are_given_by_position_by_name_or_by_default() {
 
 #[test]
 fn an_argument_may_be_an_instruction_or_part_of_a_name() {
-    let source = ".macro m op, n, rest:vararg\n{ \\op ; f\\n\\()add \\rest }\n.endm\nm \"mov $m0, $m1\", 32, $a0, $a1, $a2";
+    let source =
+        ".macro m op, n, rest:vararg\n{ \\op ; f\\n\\()add \\rest }\n.endm\nm \"mov $m0, $m1\", 32, $a0, $a1, $a2";
     assert_eq!(words(source), words("{ mov $m0, $m1 ; f32add $a0, $a1, $a2 }"));
 }
 

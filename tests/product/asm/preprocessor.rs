@@ -20,7 +20,8 @@ fn a_capital_s_file_gets_includes_defines_and_the_sdks_constants() {
     let scratch = Scratch::new();
     std::fs::create_dir(scratch.path("include")).unwrap();
     scratch.file("include/names.h", "#define ptr m3\n");
-    let options = LoadOptions { include: vec![scratch.path("include")], define: vec!["ROWS=7".into()], ..Default::default() };
+    let options =
+        LoadOptions { include: vec![scratch.path("include")], define: vec!["ROWS=7".into()], ..Default::default() };
     for text in [KERNEL.into(), format!("\u{feff}{}", KERNEL.replace('\n', "\r\n"))] {
         let source = scratch.file("kernel.S", text);
         let image = first_image(asm::load(&[source.clone().into()], &options));
