@@ -37,7 +37,7 @@ fn an_error_is_placed_in_the_file_as_it_was_written() {
     let scratch = Scratch::new();
     scratch.file("part.h", "\n\tadd   $m0,   $m1,   $q2\n");
     scratch.file("main.S", "/* one\n two */\n#include \"part.h\"\n");
-    scratch.run(&["asm", "main.S", "-o", "out"]).exits(2).complains("part.h:2:23: unknown register $q2");
+    scratch.run(&["asm", "main.S", "-o", "out"]).exits(2).complains("part.h:2:22: unknown register $q2");
 }
 
 #[test]
