@@ -75,8 +75,12 @@ fn add_symbols(program: &mut Program, input: Input, options: &LoadOptions) -> Re
         ));
     };
     if !lost.is_empty() {
-        let (shown, more) = (lost[..lost.len().min(SHOWN)].join(", "), if lost.len() > SHOWN { " and more" } else { "" });
-        program.add_notice(format!("{}: not found in the program, so left without symbols: {shown}{more}", path.display()));
+        let (shown, more) =
+            (lost[..lost.len().min(SHOWN)].join(", "), if lost.len() > SHOWN { " and more" } else { "" });
+        program.add_notice(format!(
+            "{}: not found in the program, so left without symbols: {shown}{more}",
+            path.display()
+        ));
     }
     Ok(program.add_symbols(&found.elf()?, path)?)
 }

@@ -5,6 +5,9 @@ use super::source::{Expr, Files, Location, Patch, Statement};
 use std::ops::Range;
 use std::rc::Rc;
 
+/// How the compiler names a vertex's entry.
+pub const VERTEX_PREFIX: &str = "__runCodelet_";
+
 /// One assembled source, or one relocatable ELF file.
 #[derive(Default)]
 pub struct Object {

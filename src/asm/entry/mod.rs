@@ -5,15 +5,13 @@ mod value;
 
 use super::error::{Complaint, LoadError};
 use super::link::{Linked, Names, SymbolId};
-use super::object::{Object, SectionKind};
+use super::object::{Object, SectionKind, VERTEX_PREFIX};
 use super::runtime;
 use crate::arch::{Address, Scope, abi};
 use crate::image::demangled;
 use crate::isa::{self, Flow, Issue};
 use std::collections::BTreeSet;
 
-/// How the compiler names a vertex's entry.
-const VERTEX_PREFIX: &str = "__runCodelet_";
 const STUB_NAME: &str = "--entry";
 
 /// A function or vertex to run in place of the program's own start. The program then exits with

@@ -113,8 +113,13 @@ fn undefined(names: &Names, id: SymbolId) -> Complaint {
         return complaint.hint(format!("{} has it: add `.globl {name}` there", names.objects[local.object].name));
     } else if crate::arch::Register::from_name(name).is_some() {
         return complaint.hint(format!("the register is written ${name}"));
+    } else if ["TAMP_", "TSLIC_", "TFPU_", "CSR_"].iter().any(|prefix| name.starts_with(prefix)) {
+        return complaint
+            .hint(format!("the built-in arch/gc_tile_defines.h has only public values: add -D {name}=VALUE"));
     }
     let visible =
         names.all().filter(|&other| other.object == id.object || names.symbol(other).binding != Binding::Local);
-    complaint.suggest(name, visible.map(|id| names.symbol(id)).filter(|it| it.is_defined()).map(|it| &*it.name))
+    complaint
+        .hint(format!("if a file that is linked later has it, add `.extern {name}`"))
+        .suggest(name, visible.map(|id| names.symbol(id)).filter(|it| it.is_defined()).map(|it| &*it.name))
 }

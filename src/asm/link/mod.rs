@@ -114,7 +114,8 @@ impl Linked {
     /// Data may come before a source's first instruction.
     fn first_instruction(&self, placed: &Placed) -> u32 {
         let words = placed.section.patches.iter().filter(|patch| patch.range().len() == 4);
-        let mut addresses = words.map(|patch| placed.address + patch.offset).filter(|address| address.is_multiple_of(4));
+        let mut addresses =
+            words.map(|patch| placed.address + patch.offset).filter(|address| address.is_multiple_of(4));
         addresses.find(|&address| self.word(address).and_then(Instruction::decode).is_some()).unwrap_or(placed.address)
     }
 

@@ -38,7 +38,8 @@ impl Linked {
             return Ok((None, lost_code));
         }
         let names = Names::without(objects, lost.iter().map(|placed| (placed.object, placed.index)).collect())?;
-        let (linked, _) = Self::join(&names, &found, |_, placed| Ok(without_addresses(&objects[placed.object], placed).0))?;
+        let (linked, _) =
+            Self::join(&names, &found, |_, placed| Ok(without_addresses(&objects[placed.object], placed).0))?;
         Ok((Some(linked), lost_code))
     }
 }

@@ -29,8 +29,7 @@ impl<'a> Names<'a> {
 
     pub fn without(objects: &'a [Object], dropped: FxHashSet<(usize, usize)>) -> Result<Self, LoadError> {
         let (globals, locals, groups) = Default::default();
-        let mut names =
-            Self { objects, globals, locals, groups, dropped };
+        let mut names = Self { objects, globals, locals, groups, dropped };
         for (number, object) in objects.iter().enumerate() {
             for group in object.sections.iter().filter_map(|section| section.group.as_deref()) {
                 names.groups.entry(group).or_insert(number);
@@ -70,7 +69,8 @@ impl<'a> Names<'a> {
     }
 
     pub fn keeps(&self, object: usize, section: usize) -> bool {
-        self.objects[object].sections[section].group.as_deref().is_none_or(|group| self.groups[group] == object) && !self.dropped.contains(&(object, section))
+        self.objects[object].sections[section].group.as_deref().is_none_or(|group| self.groups[group] == object)
+            && !self.dropped.contains(&(object, section))
     }
 
     fn defines(&self, id: SymbolId) -> bool {

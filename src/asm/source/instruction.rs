@@ -94,7 +94,11 @@ impl Draft {
             return Err(Problem::new(offset, failures[0].1.to_string()));
         }
         let ranges: Vec<_> = self.rows.iter().map(|row| range(&row.operands[position])).collect();
-        let shown = if value > 0xffff && (field.width() > 16 || value >= 1 << 20) { format!("{value:#x}") } else { value.to_string() };
+        let shown = if value > 0xffff && (field.width() > 16 || value >= 1 << 20) {
+            format!("{value:#x}")
+        } else {
+            value.to_string()
+        };
         let problem = Problem::new(offset, format!("{shown} is out of range: expected {}", ranges.join(", or ")));
         Err(if self.row().mnemonic == "setzi" && field.kind == Kind::Unsigned {
             problem.hint("ldconst loads any 32-bit value")

@@ -52,9 +52,10 @@ impl Patch {
 
     /// Whether it leaves a word that can be executed. A `.long` that encodes an instruction does.
     pub fn is_code(&self, section: &[u8]) -> bool {
-        matches!(self.content, Content::Instruction { .. }) || self.offset.is_multiple_of(4)
-            && self.range().len() == 4
-            && Instruction::decode(word(section, self.offset)).is_some()
+        matches!(self.content, Content::Instruction { .. })
+            || self.offset.is_multiple_of(4)
+                && self.range().len() == 4
+                && Instruction::decode(word(section, self.offset)).is_some()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Statement;
 use super::expr::{DEEPEST, Expr};
 use crate::asm::error::{Complaint, Problem};
-use crate::asm::object::{Binding, Definition, Symbol, Value};
+use crate::asm::object::{Binding, Definition, Symbol, VERTEX_PREFIX, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
@@ -34,7 +34,10 @@ impl Symbols {
         if let Some(&symbol) = self.named.get(name) {
             return symbol;
         }
-        let symbol = self.add(Symbol { name: name.into(), listed: !name.starts_with(".L"), ..Symbol::default() });
+        // An unknown name is usually a slip, but sources name the compiler's vertices without declaring them.
+        let binding = if name.starts_with(VERTEX_PREFIX) { Binding::Global } else { Binding::Local };
+        let listed = !name.starts_with(".L");
+        let symbol = self.add(Symbol { name: name.into(), binding, listed, ..Symbol::default() });
         self.named.insert(self.all[symbol].name.clone(), symbol);
         symbol
     }

@@ -70,6 +70,8 @@ fn a_missing_symbol_is_an_error_only_if_the_start_can_reach_it() {
     refused(&[("a.s", b"_start: call $lr, f"), ("b.o", &object)], "b.o needs g, which no file defines");
     let program = link(&[("a.s", b"_start: nop"), ("b.o", &object)]).unwrap();
     assert_eq!(program.notices(), ["no file defines g: code that uses one will fault"]);
+    let program = link(&[("a.s", b".extern f; bri f; setzi $m0, __runCodelet_Fill")]).unwrap();
+    assert!(program.notices()[0].starts_with("no file defines __runCodelet_Fill, f"));
     refused(&[("a.s", b"bri hidden"), ("b.s", b"hidden: nop")], "add `.globl hidden` there");
 }
 
