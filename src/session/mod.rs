@@ -25,6 +25,7 @@ mod run;
 mod seek;
 mod sharing;
 mod survey;
+mod trial;
 mod work;
 
 pub use breakpoint::{Breakpoint, BreakpointId, BreakpointKind, BreakpointSpec, Location};
