@@ -1,6 +1,12 @@
 //! `ipudbg probe`: the hardware experiments.
 
-use crate::command::CommandError;
+use crate::arch::{Tile, TileSet, Traits};
+use crate::probe::{self, Plan};
+use crate::session::SessionError;
+use crate::target::Target;
+use crate::tdi::StateFiles;
+use crate::text::printable;
+use clap::builder::PossibleValuesParser;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -8,10 +14,48 @@ pub(super) struct Probe {
     /// The card, or a virtual card's socket
     #[arg(long, value_name = "PATH")]
     device: PathBuf,
+    /// The tile for the harmless experiments [default: 0]
+    #[arg(long, value_name = "N", conflicts_with = "spare_tile")]
+    tile: Option<Tile>,
+    /// Run every experiment on this tile, which destroys the program on it
+    #[arg(long, value_name = "N")]
+    spare_tile: Option<Tile>,
+    /// Leave out an experiment
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = PossibleValuesParser::new(probe::names()))]
+    skip: Vec<String>,
+    /// Print the findings as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Save every register access, for a bug report
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
 }
 
 impl Probe {
     pub fn run(self) -> super::Ending {
-        Err(CommandError::input(format!("there are no experiments for {}", self.device.display())))
+        let files = StateFiles::for_device(&self.device);
+        let target = Target::device(&self.device).tiles(TileSet::all()).traits(Traits::default());
+        let mut session = target.record(self.record).open()?;
+        let tile = self.spare_tile.or(self.tile).unwrap_or_default();
+        let plan = Plan { tile, is_spare: self.spare_tile.is_some(), skip: self.skip };
+        let findings = probe::run(&mut session, &plan, files.load_traits().map_err(SessionError::from)?);
+        session.take_notices().iter().for_each(|notice| super::notice(notice));
+        let findings = findings?;
+        let saved = files.save_traits(findings.traits);
+        super::tools::print(|out| {
+            if !self.json {
+                return write!(out, "{findings}");
+            }
+            let mut object = serde_json::json!({ "command": "probe", "ok": saved.is_ok() });
+            if let (Some(object), serde_json::Value::Object(fields)) =
+                (object.as_object_mut(), serde_json::to_value(&findings)?)
+            {
+                object.extend(fields);
+            }
+            writeln!(out, "{object}")
+        })?;
+        saved.map_err(SessionError::from)?;
+        super::notice(&format!("the traits are saved in {}", printable(&files.traits().to_string_lossy())));
+        Ok(Default::default())
     }
 }

@@ -80,19 +80,19 @@ pub struct Verification {
 }
 
 /// Compares all code of these tiles, and leaves each as it was found. ipudbg's own breakpoints do not
-/// count. `progress` is told how many tiles are done, and of how many.
-pub fn verify(
+/// count. `progress` is told how many tiles are done, and of how many, and may end the work.
+pub fn verify<E: From<SessionError>>(
     session: &mut Session,
     tiles: &TileSet,
-    progress: &mut dyn FnMut(u64, u64),
-) -> Result<Verification, SessionError> {
+    progress: &mut dyn FnMut(u64, u64) -> Result<(), E>,
+) -> Result<Verification, E> {
     session.check_tiles(tiles)?;
     let program = session.program().clone();
     let code = |tile| program.image(tile).segments().iter().filter(|segment| segment.executable);
     let tiles: Vec<_> = tiles.iter().filter(|&tile| code(tile).next().is_some()).collect();
     let mut comparison = Comparison::default();
     for (done, some) in (0..).step_by(TILES_AT_ONCE).zip(tiles.chunks(TILES_AT_ONCE)) {
-        progress(done, tiles.len() as u64);
+        progress(done, tiles.len() as u64)?;
         let segments: Vec<_> = some.iter().flat_map(|&tile| code(tile).map(move |segment| (tile, segment))).collect();
         let ranges: Vec<_> = segments.iter().map(|(tile, it)| (*tile, it.address, it.bytes.len())).collect();
         for ((tile, segment), found) in segments.into_iter().zip(session.looking(|it| it.read_scattered(&ranges))) {
@@ -143,5 +143,11 @@ impl Comparison {
                 self.groups.entry(key).or_default().insert(tile);
             }
         }
+    }
+}
+
+impl std::fmt::Display for Unread {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "unavailable on {}: {}", self.tiles.phrase(), crate::text::printable(&self.reason))
     }
 }

@@ -89,7 +89,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn failure(&self, fault: Fault) -> Obstacle {
-        Obstacle::Device(SessionError::on(self.tile, "run an experiment", fault))
+        Obstacle::Device(Session::failed_experiment(self.tile, fault))
     }
 
     pub fn status(&mut self) -> Result<TileStatus> {
@@ -97,7 +97,11 @@ impl<'a> Bench<'a> {
     }
 
     /// Polls until `test` gives a value, or `limit` has passed.
-    pub fn poll<T>(&mut self, limit: Duration, mut test: impl FnMut(&mut Self) -> Result<Option<T>>) -> Result<Option<T>> {
+    pub fn poll<T>(
+        &mut self,
+        limit: Duration,
+        mut test: impl FnMut(&mut Self) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         const EAGER_POLLS: u32 = 8;
         let (mut polls, mut waited) = (0, Duration::ZERO);
         loop {
@@ -170,7 +174,11 @@ impl<'a> Bench<'a> {
         for instruction in text.split(';').map(str::trim) {
             let flags = self.try_inject(context, word(instruction))?;
             if flags != 0 {
-                return unsettled(format!("the {} answered `{instruction}` with {}", context.phrase(), flag_names(flags)));
+                return unsettled(format!(
+                    "the {} answered `{instruction}` with {}",
+                    context.phrase(),
+                    flag_names(flags)
+                ));
             }
         }
         Ok(())

@@ -56,7 +56,8 @@ pub struct Findings {
 impl Findings {
     /// A trait that these experiments neither prove nor disprove stays as in `traits`.
     pub(super) fn new(tile: Tile, spare: bool, experiments: Vec<Finding>, mut traits: Traits) -> Self {
-        let came_out = |name: &&str, verdict| experiments.iter().any(|found| found.name == *name && found.verdict == verdict);
+        let came_out =
+            |name: &&str, verdict| experiments.iter().any(|found| found.name == *name && found.verdict == verdict);
         for each in &TRAITS {
             if each.proofs.iter().chain(each.checks).any(|name| came_out(name, Verdict::Differs)) {
                 *(each.field)(&mut traits) = false;
@@ -72,7 +73,8 @@ impl Findings {
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "experiments on {}tile {}", if self.spare { "spare " } else { "" }, self.tile)?;
-        let (skipped, run): (Vec<_>, Vec<_>) = self.experiments.iter().partition(|found| found.verdict == Verdict::NotRun);
+        let (skipped, run): (Vec<_>, Vec<_>) =
+            self.experiments.iter().partition(|found| found.verdict == Verdict::NotRun);
         for found in run {
             let verdict = match (found.verdict, found.quirk) {
                 (Verdict::AsAssumed, _) => "as assumed".into(),
@@ -85,11 +87,17 @@ impl fmt::Display for Findings {
         }
         if !skipped.is_empty() {
             let names: Vec<_> = skipped.iter().map(|found| found.name).collect();
-            writeln!(f, "{}: {}", if self.spare { "skipped" } else { "not run without --spare-tile" }, names.join(", "))?;
+            writeln!(
+                f,
+                "{}: {}",
+                if self.spare { "skipped" } else { "not run without --spare-tile" },
+                names.join(", ")
+            )?;
         }
         writeln!(f, "\ntraits")?;
         for each in &TRAITS {
-            let state = if *(each.field)(&mut self.traits.clone()) { "yes, which allows" } else { "no, which holds back" };
+            let state =
+                if *(each.field)(&mut self.traits.clone()) { "yes, which allows" } else { "no, which holds back" };
             writeln!(f, "  {:<27}{state} {}", each.name, each.unlocks)?;
         }
         if !self.quirks.is_empty() {

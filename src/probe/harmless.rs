@@ -1,7 +1,7 @@
 //! The experiments that change nothing that a program can see.
 
-use super::bench::{Bench, Result, SUPERVISOR, flag_names, unsettled, word};
 use super::Observation;
+use super::bench::{Bench, Result, SUPERVISOR, flag_names, unsettled, word};
 use crate::arch::tdi::{self, dbg_ecsr};
 use crate::arch::{ContextSet, Register, State, Thread, TileSet};
 
@@ -67,7 +67,10 @@ pub fn ask_waiting_supervisor(bench: &mut Bench) -> Result<Observation> {
     if is_waiting(bench)? {
         let flags = bench.try_inject(SUPERVISOR, word("nop"))?;
         if is_waiting(bench)? {
-            return Ok(Observation::new(flags == 0, format!("a nop in the waiting supervisor set {}", flag_names(flags))));
+            return Ok(Observation::new(
+                flags == 0,
+                format!("a nop in the waiting supervisor set {}", flag_names(flags)),
+            ));
         }
     }
     unsettled("the supervisor is not waiting in a sync")

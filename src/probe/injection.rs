@@ -26,9 +26,13 @@ pub fn unpolled(bench: &mut Bench) -> Result<Observation> {
     let context = any_context(bench)?;
     let point = format!("setzi $m1, {}", memory::EXECUTABLE_END);
     let values: Vec<u32> = (1..=WORDS).map(|number| number.wrapping_mul(0x9e37_79b9)).collect();
-    let [get, store, load, put] =
-        ["get $m0, $DBG_DATA", "st32step $m0, $mzero, $m1+=, 1", "ld32step $m0, $mzero, $m1+=, 1", "put $DBG_DATA, $m0"]
-            .map(word);
+    let [get, store, load, put] = [
+        "get $m0, $DBG_DATA",
+        "st32step $m0, $mzero, $m1+=, 1",
+        "ld32step $m0, $mzero, $m1+=, 1",
+        "put $DBG_DATA, $m0",
+    ]
+    .map(word);
     bench.inject(context, &point)?;
     for &value in &values {
         bench.write(tdi::DBG_DATA, value);

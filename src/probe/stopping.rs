@@ -31,7 +31,11 @@ pub fn worker_steps(bench: &mut Bench) -> Result<Observation> {
         bench.release(worker.into());
         // The state is the same before and after, so only the PC tells that the step is over.
         let moved = bench.poll(MOMENT, |bench| {
-            Ok(if bench.stops(worker, MOMENT)? { Some(bench.pc(worker)?).filter(|&pc| pc != before) } else { Some(before) })
+            Ok(if bench.stops(worker, MOMENT)? {
+                Some(bench.pc(worker)?).filter(|&pc| pc != before)
+            } else {
+                Some(before)
+            })
         })?;
         if moved != Some(before + 4) {
             return Ok(Observation::differs(format!("a step from {before} ended at {}", moved.unwrap_or(before))));
@@ -44,7 +48,10 @@ pub fn halt_before_launch(bench: &mut Bench) -> Result<Observation> {
     let (loaded, worker) = bench.launch("", "worker: nop; second: nop; 1: bri 1b", ContextSet::WORKERS)?;
     let (stop, phrase) = stop_of(bench, worker)?;
     let caught = stop.is_some_and(|(cause, pc)| cause == Exception::Rbrk && pc <= loaded.label("second"));
-    Ok(Observation::new(caught, format!("a worker launched at {} with its EN bit set {phrase}", loaded.label("worker"))))
+    Ok(Observation::new(
+        caught,
+        format!("a worker launched at {} with its EN bit set {phrase}", loaded.label("worker")),
+    ))
 }
 
 /// Runs the supervisor into a hardware channel. `arm` holds its registers, each with its value.
@@ -55,17 +62,25 @@ fn channel(bench: &mut Bench, arm: &[(&str, String)], expected: Exception) -> Re
     // It was stopped before it was let go, so wait for the place and not just for the state.
     bench.session.let_time_pass(MOMENT / 10)?;
     let (stop, phrase) = stop_of(bench, SUPERVISOR)?;
-    Ok(Observation::new(stop == Some((expected, store)), format!("armed for the store at {store}, the supervisor {phrase}")))
+    Ok(Observation::new(
+        stop == Some((expected, store)),
+        format!("armed for the store at {store}, the supervisor {phrase}"),
+    ))
 }
 
 pub fn hardware_breakpoint(bench: &mut Bench) -> Result<Observation> {
     let (control, enable) = (dbg_ibrk0_ctl::ENS.mask().to_string(), dbg_ctl::IBRK_EN.mask().to_string());
-    channel(bench, &[("DBG_IBRK0_PC", "store".into()), ("DBG_IBRK0_CTL", control), ("DBG_CTL", enable)], Exception::Ibrk)
+    channel(
+        bench,
+        &[("DBG_IBRK0_PC", "store".into()), ("DBG_IBRK0_CTL", control), ("DBG_CTL", enable)],
+        Exception::Ibrk,
+    )
 }
 
 pub fn watchpoint(bench: &mut Bench) -> Result<Observation> {
     let control = dbg_dbrk0_ctl::SIZE.set(dbg_dbrk0_ctl::CTXT.set(0, ContextSet::ALL.bits()), 2);
-    let arm = [("DBG_DBRK0_BASE", memory::EXECUTABLE_END), ("DBG_DBRK0_CTL", control), ("DBG_CTL", dbg_ctl::DBRK_EN.mask())];
+    let arm =
+        [("DBG_DBRK0_BASE", memory::EXECUTABLE_END), ("DBG_DBRK0_CTL", control), ("DBG_CTL", dbg_ctl::DBRK_EN.mask())];
     channel(bench, &arm.map(|(csr, value)| (csr, value.to_string())), Exception::Dbrk)
 }
 
@@ -98,9 +113,9 @@ pub fn break_on_sync(bench: &mut Bench) -> Result<Observation> {
     bench.take_over()?;
     let control = bench.read(tdi::DBG_ECSR)?;
     bench.write(tdi::DBG_ECSR, dbg_ecsr::BOS.set(control, 1));
-    let stop = bench.launch(&exchange, source, ContextSet::NONE).and_then(|(loaded, _)| {
-        Ok((loaded.label("barrier"), stop_of(bench, SUPERVISOR)?))
-    });
+    let stop = bench
+        .launch(&exchange, source, ContextSet::NONE)
+        .and_then(|(loaded, _)| Ok((loaded.label("barrier"), stop_of(bench, SUPERVISOR)?)));
     bench.write(tdi::DBG_ECSR, control);
     let (barrier, (stop, phrase)) = stop?;
     bench.at_barrier = true;
@@ -131,10 +146,13 @@ pub fn trap_after_exchange(bench: &mut Bench) -> Result<Observation> {
     })?;
     match stopped {
         Some(Exception::Pbrk0) => Ok(Observation::as_assumed("the first trap after the row stopped")),
-        Some(Exception::Pbrk1) => Ok(Observation::differs("the first trap after the row retired, and the second stopped")),
+        Some(Exception::Pbrk1) => {
+            Ok(Observation::differs("the first trap after the row retired, and the second stopped"))
+        }
         Some(other) => unsettled(format!("the row ended with {other}")),
         None => {
-            bench.lost = Some("the spare tile is left waiting at a barrier: use another, with --skip break-on-sync".into());
+            bench.lost =
+                Some("the spare tile is left waiting at a barrier: use another, with --skip break-on-sync".into());
             unsettled("the barrier never came: it needs every other tile to wait at `sync 3` too")
         }
     }

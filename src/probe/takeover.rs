@@ -6,7 +6,8 @@ use crate::image::Image;
 use std::sync::Arc;
 
 /// Each program goes in whichever of the last two executable elements the supervisor is not in.
-const HOMES: [u32; 2] = [memory::EXECUTABLE_END - memory::ELEMENT_BYTES, memory::EXECUTABLE_END - 2 * memory::ELEMENT_BYTES];
+const HOMES: [u32; 2] =
+    [memory::EXECUTABLE_END - memory::ELEMENT_BYTES, memory::EXECUTABLE_END - 2 * memory::ELEMENT_BYTES];
 
 /// A program that the supervisor has been pointed at.
 pub struct Loaded(Arc<Image>);

@@ -2,9 +2,14 @@
 
 use super::{Result, Session, SessionError};
 use crate::arch::{TdiRegister, Tile};
+use crate::tdi::Fault;
 use crate::window::Access;
 
 impl Session {
+    pub(crate) fn failed_experiment(tile: Tile, fault: Fault) -> SessionError {
+        SessionError::on(tile, "run an experiment", fault)
+    }
+
     /// Performs the accesses back to back, and returns what was read. Nothing is undone.
     pub(crate) fn transact(&mut self, tile: Tile, accesses: &[Access]) -> Result<Vec<u32>> {
         let bus = &self.shared.bus;
@@ -16,7 +21,7 @@ impl Session {
                     Access::Write(port, value) => bus.write(port, value),
                 }
             }
-            bus.flush().await.map_err(|fault| SessionError::on(tile, "run an experiment", fault))?;
+            bus.flush().await.map_err(|fault| Self::failed_experiment(tile, fault))?;
             Ok(tickets.into_iter().map(|ticket| bus.answer(ticket)).collect())
         })
     }

@@ -71,7 +71,8 @@ impl Gathered<'_> {
         // Bytes stand for 8-bit floats, as when they are saved.
         let theirs = if array.element == self.tensor.element.in_file() { self.tensor.element } else { array.element };
         let expected = || array.bytes.chunks_exact(theirs.bytes()).map(|bytes| theirs.decode(bytes));
-        let (mut differing, mut differing_tiles, mut worst, mut worst_rank) = (0, TileSet::default(), None, (false, 0.0));
+        let (mut differing, mut differing_tiles, mut worst, mut worst_rank) =
+            (0, TileSet::default(), None, (false, 0.0));
         for (position, (found, expected)) in self.values().zip(expected()).enumerate() {
             let excess = tolerance.excess(found, expected);
             let rank = if excess > 0.0 { (true, excess) } else { (false, (found - expected).abs()) };
@@ -93,7 +94,11 @@ impl Gathered<'_> {
     }
 }
 
-fn agree_when_sorted(found: impl Iterator<Item = f64>, expected: impl Iterator<Item = f64>, tolerance: Tolerance) -> bool {
+fn agree_when_sorted(
+    found: impl Iterator<Item = f64>,
+    expected: impl Iterator<Item = f64>,
+    tolerance: Tolerance,
+) -> bool {
     use rayon::slice::ParallelSliceMut;
     let mut both: [Vec<_>; 2] = [found.collect(), expected.collect()];
     both.iter_mut().for_each(|values| values.par_sort_unstable_by(f64::total_cmp));

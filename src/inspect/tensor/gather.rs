@@ -4,7 +4,7 @@ use super::{Array, Element, Number, Tensor, TensorError};
 use crate::arch::TileSet;
 use crate::image::Slice;
 use crate::inspect::verify::Unread;
-use crate::session::Session;
+use crate::session::{Session, SessionError};
 
 /// Slices read in one go: enough to fill the batches, and few enough to bound the memory.
 const SLICES_AT_ONCE: usize = 256;
@@ -23,16 +23,21 @@ pub struct Gathered<'a> {
 
 impl Tensor {
     /// Reads the tensor, and leaves each tile as it was found. `progress` is told how many slices are
-    /// done, and of how many.
-    pub fn gather(&self, session: &mut Session, progress: &mut dyn FnMut(u64, u64)) -> Result<Gathered<'_>, TensorError> {
+    /// done, and of how many, and may end the work.
+    pub fn gather<E: From<SessionError>>(
+        &self,
+        session: &mut Session,
+        progress: &mut dyn FnMut(u64, u64) -> Result<(), E>,
+    ) -> Result<Gathered<'_>, E> {
         let mut gathered =
             Gathered { tensor: self, bytes: Vec::new(), sources: Vec::new(), odd_copies: Vec::new(), unread: None };
         session.looking(|session| {
             // All are held first, so that the parts are of one moment. A tile's own failure shows when it is read.
             let _ = session.hold(&self.tiles().intersection(session.tiles()));
             for (done, slices) in (0..).step_by(SLICES_AT_ONCE).zip(self.slices.chunks(SLICES_AT_ONCE)) {
-                progress(done, self.slices.len() as u64);
-                let ranges: Vec<_> = slices.iter().map(|slice| (slice.tile, slice.address, slice.size as usize)).collect();
+                progress(done, self.slices.len() as u64)?;
+                let ranges: Vec<_> =
+                    slices.iter().map(|slice| (slice.tile, slice.address, slice.size as usize)).collect();
                 for (&slice, bytes) in slices.iter().zip(session.read_scattered(&ranges)) {
                     match bytes {
                         Ok(bytes) => gathered.add(slice, &bytes),

@@ -41,7 +41,8 @@ impl Tensor {
         let is_sound = |it: &Slice| is_whole(it.offset) && is_whole(it.size.into()) && it.offset < u64::MAX / 2;
         let total: u64 = slices.iter().map(|slice| u64::from(slice.size)).sum();
         if !slices.iter().all(is_sound) || total > u64::from(tiles::COUNT * (memory::END - memory::BASE)) {
-            let cause = format!("the package's slices of {} are not whole {element} elements within the chip", binding.name);
+            let cause =
+                format!("the package's slices of {} are not whole {element} elements within the chip", binding.name);
             return Err(TensorError::new(cause));
         }
         let shape: Vec<u64> = binding.shape.iter().map(|&length| length.into()).collect();
@@ -55,7 +56,8 @@ impl Tensor {
         let sharing = shards.iter().filter(|shard| shard.elements.is_none()).count() as u64;
         let share = total.saturating_sub(given).checked_div(sharing).unwrap_or(0);
         if given.saturating_add(share * sharing) != total {
-            let among = if sharing > 0 { format!(", and the rest do not divide among {sharing} shards") } else { "".into() };
+            let among =
+                if sharing > 0 { format!(", and the rest do not divide among {sharing} shards") } else { "".into() };
             let cause = format!("{} is {total} elements, but the counts give {given}{among}", shape_text(&shape));
             return Err(TensorError::hinted(cause, "give a shard its own count, as in 3:0x60000:100"));
         }
@@ -82,7 +84,8 @@ impl Tensor {
 
     /// The elements from the first offset to the last.
     pub fn elements(&self) -> u64 {
-        self.slices.iter().map(|slice| slice.offset + u64::from(slice.size)).max().unwrap_or(0) / self.element.bytes() as u64
+        self.slices.iter().map(|slice| slice.offset + u64::from(slice.size)).max().unwrap_or(0)
+            / self.element.bytes() as u64
     }
 
     /// Its shape if that accounts for all that is stored, and otherwise one dimension. A compiler may pad.

@@ -72,9 +72,13 @@ impl Array {
             return Err(TensorError::hinted(cause, "save them as uint8"));
         }
         let mut bytes = Vec::new();
-        for (index, value) in self.bytes.chunks_exact(self.element.bytes()).map(|it| self.element.decode(it)).enumerate() {
+        for (index, value) in
+            self.bytes.chunks_exact(self.element.bytes()).map(|it| self.element.decode(it)).enumerate()
+        {
             if !element.encode(value, &mut bytes) {
-                return Err(TensorError::new(format!("element {index} of the file is {value:?}, which {element} cannot hold")));
+                return Err(TensorError::new(format!(
+                    "element {index} of the file is {value:?}, which {element} cannot hold"
+                )));
             }
         }
         Ok(bytes.into())
