@@ -96,8 +96,10 @@ table:
         .long 13, 14, 15, 16
         .long 17, 18, 19, 20
         .long 21, 22, 23, 24
+        .size table, . - table
 sums:
         .space 4 * WORKERS
+        .size sums, . - sums
 total:
         .long 0
 message:

@@ -1,7 +1,7 @@
 //! One connection: which packets go to gdbstub, and what happens between a resume and its stop.
 
 use super::carrier::EXPEDITED;
-use super::debuggee::Debuggee;
+use super::debuggee::{Debuggee, ShownPc};
 use super::files::SCRIPT_PATH;
 use super::resume::Reply;
 use super::server::Departure;
@@ -313,8 +313,12 @@ impl Client {
         (debuggee.current, debuggee.has_just_stopped) = (thread, true);
         self.selection = format!("Hg{:x}", tid_of(thread)).into_bytes();
         let registers = EXPEDITED.map(|slot| slot.mirrors().unwrap_or(crate::arch::Register::PC));
-        let values =
+        let mut values =
             self.departure.is_none().then(|| debuggee.registers(thread, registers).ok()).flatten().unwrap_or_default();
+        if values[2].is_none() {
+            // GDB can neither finish a stop nor resume from a thread that has no PC.
+            (values[2], debuggee.shown_pc) = (Some(0), Some(ShownPc { thread, pc: 0, is_skip: false }));
+        }
         let values = values.map(|value| value.map(u32::to_le_bytes));
         let mut expedited =
             EXPEDITED.into_iter().zip(&values).filter_map(|(slot, bytes)| Some((slot, &bytes.as_ref()?[..])));

@@ -47,8 +47,12 @@ fn signal_for(exception: Option<Exception>) -> Signal {
 impl Debuggee {
     /// Stops at once with a message. A resume packet cannot be answered by an error.
     pub fn refuse(&self, message: String) -> Reply {
-        let thread = self.plan.step.as_ref().map_or(self.session.focus(), |(thread, _)| *thread);
-        Reply::signal(thread, Signal::SIGZERO, Some(message))
+        Reply::signal(self.resumed().next().unwrap_or(self.session.focus()), Signal::SIGZERO, Some(message))
+    }
+
+    /// The threads that the resume packet named.
+    fn resumed(&self) -> impl Iterator<Item = Thread> {
+        self.plan.step.iter().map(|(thread, _)| *thread).chain(self.plan.continued.iter().copied())
     }
 
     pub fn fail(&self, error: &SessionError) -> Reply {
@@ -93,7 +97,10 @@ impl Debuggee {
     }
 
     pub fn interrupt(&mut self, signal: Signal, message: Option<String>) -> Result<Reply> {
-        Ok(Reply::signal(self.session.halt()?.thread, signal, message))
+        let halted = self.session.halt()?.thread;
+        // GDB crashes if a thread that it keeps locked reports a stop.
+        let is_locked_out = self.plan.is_locked && self.resumed().all(|thread| thread != halted);
+        Ok(Reply::signal(self.resumed().next().filter(|_| is_locked_out).unwrap_or(halted), signal, message))
     }
 
     /// The reply to an event that ends a resume.
@@ -131,6 +138,8 @@ impl Debuggee {
                 ..silent(Why::Watch { tid, kind: WatchKind::Write, addr: address.0 })
             },
             Reason::Step | Reason::Halted | Reason::Parked => Reply::signal(thread, Signal::SIGTRAP, None),
+            // GDB steps off a breakpoint like this on its way to continuing, and the user need not hear.
+            Reason::WorkerExited if self.plan.is_locked => Reply::signal(thread, Signal::SIGTRAP, None),
             Reason::Waiting => self.reply_to_waiting(thread, pc),
             Reason::HistoryStart => silent(Why::ReplayLog { tid: Some(tid), pos: ReplayLogPosition::Begin }),
             Reason::Fault(exception) => told(signal_for(exception)),

@@ -157,7 +157,11 @@ impl Work<'_> {
         }
         if motion.seeks_barrier() {
             let issue = if pc.is_executable() { pbrk::issue_at(&mut self.link, pc).await?.1 } else { None };
-            if issue.is_some_and(|issue| issue.first.op() == Op::Sync && is_barrier(issue.first.operand(0))) {
+            // One that an earlier rendezvous parked here goes on to the next barrier.
+            let is_parked = self.halt(context).is_some_and(|halt| halt.parked);
+            if !is_parked
+                && issue.is_some_and(|issue| issue.first.op() == Op::Sync && is_barrier(issue.first.operand(0)))
+            {
                 let workers_done = self.link.status.contexts(State::Idle) == ContextSet::WORKERS;
                 self.run.locked = self.run.locked | context;
                 return Ok(if workers_done { Move::Done(Reason::Parked) } else { Move::Running });

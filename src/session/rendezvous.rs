@@ -61,6 +61,11 @@ impl Session {
     pub fn rendezvous(&mut self, tiles: &TileSet, timeout: Duration) -> Result<Rendezvous> {
         self.check_tiles(tiles)?;
         let deadline = Instant::now() + timeout;
+        let unloaded = self
+            .looking(|session| session.on_tiles(tiles, "look for a program", async |work| work.find_unloaded().await));
+        let tiles = &tiles.without(
+            &unloaded.into_iter().filter(|(_, found)| matches!(found, Ok(true))).map(|(tile, _)| tile).collect(),
+        );
         let started = self.on_tiles(tiles, "start a rendezvous", async |work| {
             work.hold().await?;
             work.start_motion(Context::SUPERVISOR, Step::ToBarrier).await?;

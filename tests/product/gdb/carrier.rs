@@ -89,7 +89,7 @@ fn gdb_with_the_ipus_own_elf_is_warned_and_told_the_cure() {
     let commands = [&attach, "echo attached\\n", "file target:/ipudbg/program.elf", "break add_sums", "continue", "bt"];
     let mut gdb = scratch.command("gdb");
     gdb.args(["-nx", "-batch", "real.elf"]).args(commands.iter().flat_map(|command| ["-ex", command]));
-    finish(&mut gdb, "").complains("file target:/ipudbg/program.elf").prints("in _start ()");
+    finish(&mut gdb, "").complains("file target:/ipudbg/program.elf").prints("in main ()");
 }
 
 #[test]

@@ -55,6 +55,12 @@ fn a_step_names_its_thread_even_off_the_end_of_the_vertex() {
 }
 
 #[test]
+fn continuing_from_a_breakpoint_on_an_exit_goes_on() {
+    let outcome = debug_workers(&[&["break *worker+24"][..], &["continue"; 7]].concat()).prints(EXITED);
+    assert_eq!(outcome.stdout.matches("hit Breakpoint 1").count(), 6, "{}", outcome.stdout);
+}
+
+#[test]
 fn next_step_until_and_finish_follow_the_source() {
     let commands = [
         "break main",
@@ -156,8 +162,8 @@ fn conditions_are_evaluated_in_the_server() {
     let commands = [
         "break add_row if $m1 == (int) &table + 32",
         "break *add_sums+16 if $m2 == 1 && sums[1] == 26",
-        "info breakpoints",
         "continue",
+        "info breakpoints",
         "print $_thread",
         "continue",
         "print $m0",
