@@ -1,5 +1,6 @@
 //! The instruction set: decoding, encoding and printing, all from `arch/instructions.tsv`.
 
+mod addressing;
 mod effects;
 mod instruction;
 mod print;
@@ -12,6 +13,7 @@ mod table {
     include!(concat!(env!("OUT_DIR"), "/instructions.rs"));
 }
 
+pub use addressing::Addressing;
 pub use effects::Flow;
 pub use instruction::{BUNDLE_BIT, Instruction, Issue};
 pub use print::disassemble;

@@ -24,6 +24,7 @@ mod rendezvous;
 mod run;
 mod seek;
 mod sharing;
+mod spare;
 mod survey;
 mod trial;
 mod work;

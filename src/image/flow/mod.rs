@@ -23,7 +23,7 @@ use code::{Code, Layout};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
 use std::ops::Range;
-use survey::{RuleId, Survey};
+use survey::{Role, RuleId, Survey};
 
 /// A `rpt` loop.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,8 +97,11 @@ pub(super) struct Analysis {
     rule_runs: Vec<(Range<Address>, RuleId)>,
     /// By where they resume.
     calls: Vec<(Call, RuleId)>,
+    /// The routines that another jumps to, and that return for it.
+    tail_called: Vec<Address>,
     repeats: Vec<Repeat>,
     barriers: Vec<Address>,
+    has_exchange: bool,
     clear_of_repeats: Vec<Range<Address>>,
 }
 
@@ -114,13 +117,14 @@ impl Analysis {
         {
             sites[index] = if survey.rule_of[index].is_none() { Site::Data } else { Site::Instruction };
         }
-        let (mut repeats, mut barriers) = (Vec::new(), Vec::new());
+        let (mut repeats, mut barriers, mut has_exchange) = (Vec::new(), Vec::new(), false);
         for (index, address) in code.layout.addresses().enumerate() {
             match (sites[index], code.words[index].issue) {
                 (Site::Instruction, Some(issue)) => {
                     if let Some(second) = sites.get_mut(index + 1).filter(|_| issue.bytes() > 4) {
                         *second = Site::SecondWord;
                     }
+                    has_exchange |= issue.first.is_exchange();
                     if let Flow::Repeat(body) = issue.flow(address) {
                         let stores =
                             words(body.clone()).filter_map(|at| code.issue(at)).any(|each| each.first.row.store);
@@ -137,6 +141,8 @@ impl Analysis {
             [] => code.layout.runs().collect(),
             _ => reach::clear_of_repeats(&code, &survey, &repeats),
         };
+        let tail_called =
+            survey.routines.iter().filter(|routine| routine.1 == Role::Tail).map(|routine| routine.0).collect();
         let rule_runs = runs(&code, survey.rule_of.iter().copied());
         Self {
             layout: code.layout,
@@ -144,8 +150,10 @@ impl Analysis {
             rules: survey.rules.values,
             rule_runs,
             calls,
+            tail_called,
             repeats,
             barriers,
+            has_exchange,
             clear_of_repeats,
         }
     }
@@ -196,6 +204,11 @@ impl Image {
         &self.analysis().barriers
     }
 
+    /// Whether any of its code is an exchange row.
+    pub fn has_exchange(&self) -> bool {
+        self.analysis().has_exchange
+    }
+
     /// What the word that holds an address is.
     pub fn site(&self, address: Address) -> Site {
         match (self.segment_at(address), self.analysis()) {
@@ -214,6 +227,21 @@ impl Image {
     /// Where the caller resumes after the call at `site`, past any inline data. A jump with a link set by hand counts.
     pub fn resume_after_call(&self, site: Address) -> Option<Address> {
         self.analysis().calls().find(|(call, _)| call.site == site).map(|(call, _)| call.data.end)
+    }
+
+    /// A call in the only function that calls the one around `pc`. There is none if the code allows several.
+    pub fn only_caller(&self, pc: Address) -> Option<Address> {
+        let (analysis, function) = (self.analysis(), self.function_at(pc)?);
+        let is_entered_by_calls =
+            matches!(analysis.rule_at(pc)?.caller, Caller::At(_) | Caller::Unknown(Doubt::Overwritten(_)));
+        if !is_entered_by_calls || analysis.tail_called.iter().any(|entry| function.contains(entry)) {
+            return None;
+        }
+        let calls = analysis.calls().map(|(call, _)| call);
+        let mut calls = calls.filter(|call| call.callee.is_none_or(|callee| function.contains(&callee)));
+        let first = calls.next().filter(|call| call.callee.is_some())?;
+        let caller = self.function_at(first.site).filter(|caller| *caller != function)?;
+        calls.all(|call| call.callee.is_some() && caller.contains(&call.site)).then_some(first.site)
     }
 
     /// Whether a context at `pc` has no caller, so that its whole stack is known from the PC alone.

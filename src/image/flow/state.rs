@@ -1,7 +1,7 @@
 //! What is known of the registers at one instruction, in terms of their values on entry to the routine.
 
 use crate::arch::{Address, abi};
-use crate::isa::{Instruction, Issue, Op};
+use crate::isa::{Addressing, Instruction, Issue, Op};
 use smallvec::SmallVec;
 
 /// Registers are numbered `$m0` to `$m15`, then `$a6` and `$a7`: the only `$a` registers that a callee keeps.
@@ -212,36 +212,24 @@ impl State {
     }
 
     fn access(&mut self, instruction: Instruction, memory: Memory<'_>, results: &mut Results) -> bool {
-        use Op::*;
-        let operand = |position| self.operand(instruction, position);
-        let bytes = match instruction.op() {
-            Ldz8 | Ldz8step => 1,
-            Ldz16 | Ldz16step => 2,
-            Ld32 | Ld32step | St32 | St32step | Stm32 | Stm32step => 4,
-            Ld64 | Ld64step | St64 | St64step => 8,
-            _ => return false,
-        };
-        // The last operand is an offset, or a step for the pointer before it.
-        let last = instruction.row.operands.len() - 1;
-        let base = if last == 2 { operand(1) } else { operand(1).plus(operand(2)) };
-        let distance = operand(last).scaled(bytes);
-        let steps = instruction.op() == Stm32step || instruction.row.operands[last - 1].is_updated();
-        let address = if steps { base } else { base.plus(distance) };
-        let stepped = register(instruction, last - 1, 0).map(|pointer| (pointer, operand(last - 1).plus(distance)));
+        let Some(Addressing { bytes, base, delta, distance, steps }) = instruction.addressing() else { return false };
+        let distance = self.operand(instruction, distance).scaled(bytes);
+        let address = self.get(base).plus(self.get(delta)).plus(if steps { Constant(0) } else { distance });
+        results.extend(steps.then(|| (delta, self.get(delta).plus(distance))));
+        let is_unsigned = bytes >= 4 || matches!(instruction.op(), Op::Ldz8 | Op::Ldz8step | Op::Ldz16 | Op::Ldz16step);
+        let mask = u32::MAX >> (32 - 8 * bytes.min(4));
 
         let mut changed = false;
         for word in 0..bytes.div_ceil(4) {
             let (register, address) = (register(instruction, 0, word), address.offset(4 * word));
             if instruction.row.store {
                 changed |= self.store(address, register.map_or(Unknown, |register| self.get(register)));
-            } else if let Some(known) = address.address().and_then(memory) {
-                results
-                    .extend(register.map(|register| (register, Constant(known & u32::MAX >> (32 - 8 * bytes.min(4))))));
+            } else if let Some(known) = address.address().and_then(memory).filter(|_| is_unsigned) {
+                results.extend(register.map(|register| (register, Constant(known & mask))));
             } else if bytes >= 4 {
                 results.extend(register.map(|register| (register, self.load(address))));
             }
         }
-        results.extend(stepped.filter(|_| steps));
         changed
     }
 }
