@@ -4,6 +4,7 @@ use crate::arch::{Tile, TileSet, Traits};
 use crate::image::Program;
 use crate::session::{Session, SessionError, Setup};
 use crate::sim::{Quirks, SharedSimulator, Simulator};
+use crate::snapshot::{Core, CoreError};
 use crate::tdi::StateFiles;
 use crate::window::{self, Header, ReadOnly, Recorder, RecordingError, Replay, Traced, Window, WindowError};
 use std::{path::PathBuf, sync::Arc};
@@ -18,6 +19,9 @@ pub enum OpenError {
     /// A recording cannot be read or made.
     #[error(transparent)]
     Recording(#[from] RecordingError),
+    /// A core file cannot be read.
+    #[error(transparent)]
+    Core(#[from] CoreError),
     /// Another ipudbg has the card, or what a killed one left cannot be undone.
     #[error(transparent)]
     Session(#[from] SessionError),
@@ -29,7 +33,7 @@ impl OpenError {
         match self {
             Self::Window(error) => error.hint().map(Into::into),
             Self::Session(error) => error.hint(),
-            Self::Recording(_) => None,
+            Self::Recording(_) | Self::Core(_) => None,
         }
     }
 }
@@ -37,6 +41,7 @@ impl OpenError {
 enum Chip {
     Simulator,
     Device(PathBuf),
+    Core(PathBuf),
     Replay(PathBuf),
     Window(Box<dyn Window + Send>),
 }
@@ -72,6 +77,11 @@ impl Target {
     /// Opening it stops nothing.
     pub fn device(path: impl Into<PathBuf>) -> Self {
         Self::of(Chip::Device(path.into()))
+    }
+
+    /// A core file, in the built-in simulator. It brings its own symbols, unless a program is given.
+    pub fn core(path: impl Into<PathBuf>) -> Self {
+        Self::of(Chip::Core(path.into()))
     }
 
     /// A recording, which answers for as long as it is asked what it was asked then.
@@ -122,12 +132,24 @@ impl Target {
             let tiles = self.tiles.clone().or_else(|| program.own_tiles()).unwrap_or_else(TileSet::all);
             Setup::new(window, program.clone(), tiles)
         };
+        let mut focus = None;
         let mut setup = match self.chip {
             Chip::Simulator => {
                 let tiles = tiles_to_load(&program, self.tiles);
                 let mut simulator = Simulator::new(self.quirks);
                 simulator.load(&program, &tiles, true);
                 simulated(simulator, program, tiles)
+            }
+            Chip::Core(path) => {
+                let (mut core, mut simulator) = (Core::open(&path)?, Simulator::new(self.quirks));
+                self.tiles.map_or(Ok(()), |tiles| core.narrow(tiles))?;
+                simulator.restore(core.tiles, &core.summary.program_tiles);
+                focus = Some(core.summary.focus);
+                simulated(
+                    simulator,
+                    if program.files().is_empty() { core.program.into() } else { program },
+                    core.summary.tiles,
+                )
             }
             Chip::Device(path) if self.observe => on_device(window::observe(&path)?),
             Chip::Device(path) => {
@@ -157,14 +179,17 @@ impl Target {
         if tracing::enabled!(tracing::Level::TRACE) {
             setup.window = Box::new(Traced(setup.window));
         }
-        Ok(Session::open(setup)?)
+        let mut session = Session::open(setup)?;
+        focus.map_or(Ok(()), |focus| session.set_focus(focus))?;
+        Ok(session)
     }
 }
 
 fn simulated(simulator: Simulator, program: Arc<Program>, tiles: TileSet) -> Setup {
     let traits = simulator.quirks().traits();
     let simulator = SharedSimulator::from(simulator);
-    let mut setup = Setup::new(Box::new(simulator), program, tiles);
+    let mut setup = Setup::new(Box::new(simulator.clone()), program, tiles);
+    setup.history = Some(Box::new(simulator));
     (setup.traits, setup.is_device) = (traits, false);
     setup
 }

@@ -114,6 +114,9 @@ pub(super) struct TargetOptions {
     /// A card such as /dev/ipu0, or a virtual card's socket; PROGRAM then only supplies symbols
     #[arg(long, value_name = "PATH", group = "source", conflicts_with = "quirk", help_heading = "Target")]
     device: Option<PathBuf>,
+    /// Open a core file in the simulator; it brings its own symbols
+    #[arg(long, value_name = "FILE", group = "source", help_heading = "Target")]
+    core: Option<PathBuf>,
     /// Take a recording for the card, and stop at the first access that differs
     #[arg(long, value_name = "FILE", group = "source", conflicts_with_all = ["quirk", "record"], help_heading = "Target")]
     replay: Option<PathBuf>,
@@ -133,7 +136,7 @@ pub(super) struct TargetOptions {
 impl TargetOptions {
     /// Whether nothing at all is named to debug.
     pub fn is_empty(&self) -> bool {
-        !self.program.is_given() && self.device.is_none() && self.replay.is_none()
+        !self.program.is_given() && self.device.is_none() && self.core.is_none() && self.replay.is_none()
     }
 
     /// An interactive front end that is given nothing shows the demo.
@@ -157,9 +160,10 @@ impl TargetOptions {
     /// A new session. The program is read again each time.
     pub fn open(&self) -> Result<Session, CommandError> {
         let program = std::sync::Arc::new(self.program.load()?);
-        let target = match (&self.device, &self.replay) {
-            (Some(device), _) => Target::device(device).program(program),
-            (_, Some(recording)) => Target::replay(recording).program(program),
+        let target = match (&self.device, &self.core, &self.replay) {
+            (Some(device), ..) => Target::device(device).program(program),
+            (_, Some(core), _) => Target::core(core).program(program),
+            (.., Some(recording)) => Target::replay(recording).program(program),
             _ => Target::simulator(program),
         };
         let target = target.tiles(self.chip.tiles.clone()).quirks(self.chip.quirks());

@@ -2,7 +2,7 @@
 
 use super::style::{PLACE, STRONG, paint};
 use super::{Call, Command, CommandError, Outcome, Report, breakpoints, words};
-use crate::session::{BreakpointSpec, Event, Others, Reason, Rendezvous, Step};
+use crate::session::{BreakpointSpec, Event, Others, Reason, Rendezvous, Session, SessionError, Step};
 use crate::window::Progress;
 use serde_json::json;
 use std::time::{Duration, Instant};
@@ -115,10 +115,19 @@ fn halt(call: &mut Call<'_>, arguments: &str) -> Outcome {
 }
 
 fn step(call: &mut Call<'_>, count: &str, step: Step) -> Outcome {
-    let count = if count.is_empty() { 1 } else { call.count(count)? };
     let thread = call.session.focus();
+    take_steps(call, count, |session| session.step(thread, step.clone(), Others::All))
+}
+
+/// Has `start` begin each of `count` steps, until one ends in some other stop.
+pub(super) fn take_steps(
+    call: &mut Call<'_>,
+    count: &str,
+    start: impl Fn(&mut Session) -> Result<(), SessionError>,
+) -> Outcome {
+    let count = if count.is_empty() { 1 } else { call.count(count)? };
     for done in 1..=count {
-        call.session.step(thread, step.clone(), Others::All)?;
+        start(call.session)?;
         match call.next_event()? {
             Event::Stopped(stop) if done < count && stop.reason == Reason::Step => {
                 if call.progress("stepping", done.into(), count.into()).is_err() {

@@ -6,6 +6,7 @@ use super::{Call, CommandError, Outcome, Report, code, table, values};
 use crate::arch::{Address, Thread};
 use crate::image::Place;
 use crate::session::{BreakpointId, Event, Reason, Stop, Stream};
+use crate::snapshot::Origin;
 use crate::text::printable;
 use serde_json::{Map, Value, json};
 use std::time::{Duration, Instant};
@@ -31,9 +32,13 @@ pub(super) fn thread_fields(thread: Thread) -> Map<String, Value> {
 fn reason_fields(reason: &Reason) -> Value {
     match reason {
         Reason::Breakpoint { id, .. } => json!({ "reason": "breakpoint", "breakpoint": id }),
-        Reason::Watchpoint { id, address, old, new, by, .. } => {
+        Reason::Watchpoint { id, address, old, new, by, origin } => {
             let [old, new] = [old, new].map(|bytes| watched(bytes).1);
-            json!({ "reason": "watchpoint", "breakpoint": id, "address": address, "old": old, "new": new, "by": by })
+            let mut fields = json!({ "reason": "watchpoint", "breakpoint": id, "address": address, "old": old, "new": new, "by": by });
+            if let Some(Origin::Exchange { tile, source, send }) = origin {
+                fields["sender"] = json!({ "tile": tile, "address": source, "send": send });
+            }
+            fields
         }
         Reason::Step => json!({ "reason": "step" }),
         Reason::Waiting => json!({ "reason": "waiting" }),
@@ -77,9 +82,10 @@ impl Call<'_> {
         if let Some(place) = &place {
             text += &format!(", at {}", paint(PLACE, place));
         }
-        if let Reason::Watchpoint { address, old, new, by, .. } = reason {
+        if let Reason::Watchpoint { address, old, new, by, origin, .. } = reason {
             let (old, new) = (watched(old).0, watched(new).0);
-            text += &format!("\n{}: {old} -> {new}, stored by {}", code::labelled(&image, *address), image.place(*by));
+            let writer = origin.unwrap_or(Origin::Instruction(*by)).describe(self.session.program(), thread.tile);
+            text += &format!("\n{}: {old} -> {new}, {writer}", code::labelled(&image, *address));
         }
         let mut fields = Map::from_iter([("event".into(), "stopped".into())]);
         fields.extend(thread_fields(*thread));

@@ -6,8 +6,7 @@ use crate::snapshot::{Activity, CoreError, CoreWriter, SavedTile, Summary};
 use crate::text::printable;
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
-use std::{fmt, path::Path};
+use std::{fmt, ops::ControlFlow, path::Path};
 
 /// The most register reads that a quick core makes: about two seconds of a card's time.
 pub const QUICK_READS: u64 = 2_000_000;
@@ -90,15 +89,13 @@ impl fmt::Display for SavedCore {
 
 struct Saver<'a> {
     session: &'a mut Session,
+    progress: &'a mut dyn FnMut(u64, u64) -> ControlFlow<()>,
     report: SavedCore,
 }
 
 impl Saver<'_> {
-    fn capture(&mut self, tiles: &TileSet, depth: Depth) -> Result<Vec<SavedTile>, SaveError> {
-        if self.session.interrupt_flag().swap(false, Ordering::Relaxed) {
-            return Err(SaveError::Interrupted);
-        }
-        Ok(self.session.capture(tiles, depth)?)
+    fn go_on(&mut self, done: usize, total: usize) -> Result<(), SaveError> {
+        (self.progress)(done as u64, total as u64).continue_value().ok_or(SaveError::Interrupted)
     }
 
     /// Holds the tiles, and returns those that answer.
@@ -128,10 +125,9 @@ impl Saver<'_> {
         tiles: &TileSet,
         suspects: &[Tile],
         limit: u64,
-        progress: &mut dyn FnMut(u64, u64),
     ) -> Result<BTreeMap<Tile, SavedTile>, SaveError> {
         let by_tile = |saved: Vec<SavedTile>| saved.into_iter().map(|saved| (saved.tile, saved));
-        let mut saved: BTreeMap<_, _> = by_tile(self.capture(tiles, Depth::States)?).collect();
+        let mut saved: BTreeMap<_, _> = by_tile(self.session.capture(tiles, Depth::States)?).collect();
         let limit = limit.saturating_sub(READS_TO_LEAVE * tiles.len() as u64);
         let suspects: Vec<_> = suspects.iter().copied().filter(|&tile| tiles.contains(tile)).collect();
         let mut memories = suspects.iter();
@@ -140,7 +136,7 @@ impl Saver<'_> {
         // The likeliest suspect's memory is worth more than the last tiles' registers.
         if let Some(&tile) = memories.next() {
             let depth = if self.can_afford_memory(tile, limit) { Depth::Memory } else { Depth::Registers };
-            saved.extend(by_tile(self.capture(&tile.into(), depth)?));
+            saved.extend(by_tile(self.session.capture(&tile.into(), depth)?));
         }
         while !others.is_empty() {
             let affordable = limit.saturating_sub(self.session.reads()) / READS_FOR_REGISTERS;
@@ -148,14 +144,14 @@ impl Saver<'_> {
             if batch.is_empty() {
                 break;
             }
-            saved.extend(by_tile(self.capture(&batch, Depth::Registers)?));
-            progress((tiles.len() - others.len()) as u64, tiles.len() as u64);
+            saved.extend(by_tile(self.session.capture(&batch, Depth::Registers)?));
+            self.go_on(tiles.len() - others.len(), tiles.len())?;
         }
         for &tile in memories {
             if !self.can_afford_memory(tile, limit) {
                 break;
             }
-            saved.extend(by_tile(self.capture(&tile.into(), Depth::Memory)?));
+            saved.extend(by_tile(self.session.capture(&tile.into(), Depth::Memory)?));
         }
         Ok(saved)
     }
@@ -172,16 +168,18 @@ impl Saver<'_> {
     }
 }
 
-/// Saves `tiles` in the file at `path`, and leaves the chip as it was. `progress` hears of tiles done and in all.
+/// Saves `tiles` in the file at `path`, and leaves the chip as it was. `progress` hears how many tiles
+/// are done of how many, and may give up.
 pub fn save(
     session: &mut Session,
     path: &Path,
     tiles: &TileSet,
     coverage: &Coverage,
-    progress: &mut dyn FnMut(u64, u64),
+    progress: &mut dyn FnMut(u64, u64) -> ControlFlow<()>,
 ) -> Result<SavedCore, SaveError> {
     session.looking(|session| {
-        let mut saver = Saver { session, report: SavedCore { file: path.display().to_string(), ..Default::default() } };
+        let mut saver =
+            Saver { session, progress, report: SavedCore { file: path.display().to_string(), ..Default::default() } };
         let tiles = saver.survey(tiles)?;
         let focus = Some(saver.session.focus()).filter(|focus| tiles.contains(focus.tile));
         let summary = Summary {
@@ -193,18 +191,18 @@ pub fn save(
         let mut writer = CoreWriter::create(path, &summary)?;
         match coverage {
             Coverage::Quick { suspects, reads_before } => {
-                for saved in saver.capture_quickly(&tiles, suspects, reads_before + QUICK_READS, progress)?.values() {
+                for saved in saver.capture_quickly(&tiles, suspects, reads_before + QUICK_READS)?.values() {
                     saver.write(&mut writer, saved)?;
                 }
             }
             Coverage::Whole => {
                 let (all, mut done) = (Vec::from_iter(tiles.iter()), 0);
                 for batch in all.chunks(if saver.session.is_device() { DEVICE_BATCH } else { SIMULATOR_BATCH }) {
-                    progress(done, all.len() as u64);
-                    for saved in saver.capture(&batch.iter().copied().collect(), Depth::Memory)? {
+                    saver.go_on(done, all.len())?;
+                    for saved in saver.session.capture(&batch.iter().copied().collect(), Depth::Memory)? {
                         saver.write(&mut writer, &saved)?;
                     }
-                    done += batch.len() as u64;
+                    done += batch.len();
                 }
             }
         }

@@ -6,12 +6,15 @@ use crate::arch::{Context, TileSet};
 use crate::window::{Progress, SocketServer, WindowError};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-/// Instructions between two looks at the socket. While a client talks they take tens of microseconds; they
-/// grow while none does.
-const LEAST_WORK: u64 = 1 << 13;
+/// Instructions between two looks at the socket. They take about 0.1 ms, and grow while no client talks.
+const LEAST_WORK: u64 = 1 << 15;
 const MOST_WORK: u64 = 1 << 21;
+/// A client that waits for each answer is served for this long without a break, or every one of its round
+/// trips would wait for the program.
+const LONGEST_TALK: Duration = Duration::from_micros(500);
+const LONGEST_SILENCE: Duration = Duration::from_micros(30);
 /// How often a card with nothing to do checks whether it should end.
 const IDLE_WAIT: Duration = Duration::from_millis(200);
 
@@ -29,8 +32,13 @@ pub fn serve_card(
         let progress = simulator.advance(u64::MAX, work);
         simulator.take_notices().iter().for_each(|line| notice(line));
         let timeout = if progress == Progress::Stalled { IDLE_WAIT } else { Duration::ZERO };
-        let requests = server.serve(simulator, timeout)?;
-        work = if requests > 0 { LEAST_WORK } else { (work + work / 4).min(MOST_WORK) };
+        if server.serve(simulator, timeout)? == 0 {
+            work = (work + work / 4).min(MOST_WORK);
+            continue;
+        }
+        let began = Instant::now();
+        while began.elapsed() < LONGEST_TALK && server.serve(simulator, LONGEST_SILENCE)? > 0 {}
+        work = LEAST_WORK;
     }
     Ok(())
 }

@@ -51,6 +51,14 @@ pub enum CoreError {
         /// What is wrong.
         defect: &'static str,
     },
+    /// Tiles were asked for that it does not hold.
+    #[error("the core file does not hold {}, only {}", .wanted.phrase(), .held.phrase())]
+    Lacks {
+        /// Those tiles.
+        wanted: Box<TileSet>,
+        /// The tiles that it holds.
+        held: Box<TileSet>,
+    },
     /// The program in it cannot be read.
     #[error("cannot read the program in the core file: {0}")]
     Program(#[from] ImageError),
@@ -132,6 +140,20 @@ impl Core {
         let (summary, tiles) =
             read_body(FrameDecoder::new(file)).map_err(|defect| CoreError::Damaged { path: path.into(), defect })?;
         Ok(Self { program: Program::from_files(&summary.files)?, summary, tiles })
+    }
+
+    /// Leaves out all but these tiles.
+    pub fn narrow(&mut self, tiles: TileSet) -> Result<(), CoreError> {
+        let wanted = tiles.without(&self.summary.tiles);
+        if !wanted.is_empty() {
+            return Err(CoreError::Lacks { wanted: wanted.into(), held: self.summary.tiles.clone().into() });
+        }
+        self.tiles.retain(|saved| tiles.contains(saved.tile));
+        if let Some(first) = tiles.first().filter(|_| !tiles.contains(self.summary.focus.tile)) {
+            self.summary.focus = Thread::supervisor(first);
+        }
+        self.summary.tiles = tiles;
+        Ok(())
     }
 }
 

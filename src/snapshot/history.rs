@@ -13,7 +13,7 @@ pub enum Direction {
 }
 
 /// How much history there is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
     /// Instructions that can be undone.
     pub behind: u64,
@@ -49,18 +49,12 @@ impl Origin {
     /// A phrase that says who wrote a word of `tile`.
     pub fn describe(self, program: &Program, tile: Tile) -> String {
         match self {
-            Self::Instruction(address) => {
-                format!("written by the instruction at {}", program.image(tile).place(address))
-            }
+            Self::Instruction(address) => format!("stored by {}", program.image(tile).place(address)),
             Self::Exchange { tile, source, send } => {
-                let sender = program.image(tile);
-                format!(
-                    "came by exchange from tile {tile}, address {}; sent at {}",
-                    sender.place(source),
-                    sender.place(send)
-                )
+                let [source, send] = [source, send].map(|address| program.image(tile).place(address));
+                format!("sent by tile {tile} from {source}, by the send at {send}")
             }
-            Self::Debugger => "written by a command of the debugger".into(),
+            Self::Debugger => "stored by a command of the debugger".into(),
         }
     }
 }

@@ -3,24 +3,18 @@ use crate::support::Scratch;
 use ipudbg::arch::{Register, Thread, Tile};
 use ipudbg::inspect::core::{Coverage, QUICK_READS, save};
 use ipudbg::session::{Event, Reason, Session, Step, ThreadState};
-use ipudbg::sim::{Quirks, Simulator};
+use ipudbg::sim::Quirks;
 use ipudbg::snapshot::Core;
+use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::Arc;
 
 const RACE: &str = "mul $m0, $m0, 3";
 
-fn open(path: &Path) -> Session {
-    let (Core { summary, program, tiles }, mut simulator) =
-        (Core::open(path).unwrap(), Simulator::new(Quirks::default()));
-    simulator.restore(tiles, &summary.program_tiles);
-    session_on(simulator, Arc::new(program), summary.tiles)
-}
-
 fn copy_of(session: &mut Session, tiles: &str, coverage: Coverage) -> Session {
     let scratch = Scratch::new();
-    save(session, &scratch.path("core"), &tiles.parse().unwrap(), &coverage, &mut |_, _| {}).unwrap();
-    open(&scratch.path("core"))
+    save(session, &scratch.path("core"), &tiles.parse().unwrap(), &coverage, &mut |_, _| ControlFlow::Continue(()))
+        .unwrap();
+    ipudbg::Target::core(scratch.path("core")).open().unwrap()
 }
 
 fn quick(session: &Session, suspects: &[Tile]) -> Coverage {
@@ -107,7 +101,7 @@ fn a_quick_core_keeps_to_its_reads_on_the_slowest_card() {
 fn a_damaged_core_is_refused_whatever_the_damage() {
     let (scratch, mut chip) = (Scratch::new(), loaded(WORKERS, "0", Quirks::default()));
     let path = scratch.path("core");
-    save(&mut chip, &path, &tile(0).into(), &Coverage::Whole, &mut |_, _| {}).unwrap();
+    save(&mut chip, &path, &tile(0).into(), &Coverage::Whole, &mut |_, _| ControlFlow::Continue(())).unwrap();
     let whole = std::fs::read(&path).unwrap();
     let complaint =
         |bytes: &[u8]| Core::open(Path::new(&scratch.file("bad", bytes))).map(drop).unwrap_err().to_string();
@@ -125,8 +119,8 @@ fn a_damaged_core_is_refused_whatever_the_damage() {
 #[test]
 fn a_save_that_fails_leaves_the_old_file() {
     let (scratch, mut chip) = (Scratch::new(), loaded(WORKERS, "0-5", Quirks::default()));
-    let (path, interrupt) = (scratch.file("core", "old"), chip.interrupt_flag().clone());
-    let mut impatient = |done, _| interrupt.store(done > 0, std::sync::atomic::Ordering::Relaxed);
+    let path = scratch.file("core", "old");
+    let mut impatient = |done, _| if done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     assert!(save(&mut chip, Path::new(&path), &"0-5".parse().unwrap(), &Coverage::Whole, &mut impatient).is_err());
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "old");
     assert_eq!(std::fs::read_dir(scratch.path(".")).unwrap().count(), 1);

@@ -1,13 +1,12 @@
 //! Sessions on a simulator that has history, and a program that races and exchanges.
 
 pub use crate::safety::rig::{WORKERS, break_at, every_card, go, next_event, program, step, stop_of, symbol, word};
+use ipudbg::Target;
 use ipudbg::arch::{Thread, Tile, TileSet};
 use ipudbg::exchange::Route;
-use ipudbg::image::Program;
-use ipudbg::session::{Depth, Session, Setup, Step, Stop};
-use ipudbg::sim::{Quirks, SharedSimulator, Simulator};
+use ipudbg::session::{Depth, Session, Step, Stop};
+use ipudbg::sim::Quirks;
 use ipudbg::snapshot::{Activity, SavedTile};
-use std::sync::Arc;
 
 pub fn tile(number: u32) -> Tile {
     Tile::new(number).unwrap()
@@ -17,18 +16,8 @@ pub fn thread(name: &str) -> Thread {
     name.parse().unwrap()
 }
 
-pub fn session_on(simulator: Simulator, program: Arc<Program>, tiles: TileSet) -> Session {
-    let (traits, shared) = (simulator.quirks().traits(), SharedSimulator::from(simulator));
-    let mut setup = Setup::new(Box::new(shared.clone()), program, tiles);
-    (setup.traits, setup.is_device) = (traits, false);
-    setup.history = Some(Box::new(shared));
-    Session::open(setup).unwrap()
-}
-
 pub fn loaded(source: &str, tiles: &str, quirks: Quirks) -> Session {
-    let (program, tiles, mut simulator) = (program(source), tiles.parse().unwrap(), Simulator::new(quirks));
-    simulator.load(&program, &tiles, true);
-    session_on(simulator, program, tiles)
+    Target::simulator(program(source)).tiles(tiles.parse::<TileSet>().unwrap()).quirks(quirks).open().unwrap()
 }
 
 pub fn recording(source: &str, tiles: &str, quirks: Quirks) -> Session {

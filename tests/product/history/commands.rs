@@ -1,0 +1,93 @@
+//! Cores and history through the real binary.
+
+use super::rig::relay;
+use crate::support::{Scratch, repository};
+use ipudbg::{sim::Quirks, tdi::StateFiles};
+
+#[test]
+fn one_command_names_the_tile_that_sent_a_word() {
+    let scratch = Scratch::new();
+    let program = scratch.file("relay.s", relay(""));
+    let commands = ["record", "continue", "watch inbox", "reverse-continue"];
+    scratch.script(&[&program, "--tiles", "0-1"], &commands).exits(0).prints("sent by tile 0 from 0x60000");
+    let stop = scratch.script(&[&program, "--tiles", "0-1", "--json"], &commands).json().pop().unwrap();
+    assert_eq!([&stop["tile"], &stop["sender"]["tile"], &stop["sender"]["address"]], [1, 0, 0x60000]);
+}
+
+#[test]
+fn every_reverse_command_lands_where_it_should() {
+    let commands = [
+        "record",
+        "break announce",
+        "continue",
+        "reverse-finish",
+        "expect $pc == main + 40",
+        "reverse-stepi 2",
+        "expect $pc == main + 32 && *total == 0",
+        "reverse-next 2",
+        "expect $pc == main + 24",
+        "next",
+        "reverse-step",
+        "expect $pc == announce - 4",
+        "reverse-nexti",
+        "reverse-continue",
+        "expect $pc == _start",
+        "record",
+        "record stop",
+    ];
+    let outcome = Scratch::new().script(&[&repository("examples/workers.s")], &commands).exits(0);
+    outcome.prints("the start of the recorded history").prints("0 instructions lie behind and 1");
+}
+
+#[test]
+fn going_back_needs_a_recording_and_a_card_needs_a_core() {
+    let (scratch, program) = (Scratch::new(), repository("examples/workers.s"));
+    scratch.script(&[&program], &["reverse-stepi"]).exits(2).complains("nothing has been recorded");
+    scratch.script(&[&program], &["record 0"]).exits(2).complains("expected 1 to 65536 MiB");
+    let card = scratch.card(&[&program, "--stopped"]);
+    for command in ["record", "reverse-continue"] {
+        scratch.script(&["--device", &card.address], &[command]).exits(2).complains("save a core first");
+    }
+}
+
+#[test]
+fn a_core_of_a_running_card_finishes_at_home_and_the_card_goes_on() {
+    let scratch = Scratch::new();
+    let source = relay("").replace("round:", "poll: setzi $m1, inbox; ld32 $m1, $m1, $m15, 4; brz $m1, poll\nround:");
+    let program = scratch.file("relay.s", source);
+    let card = scratch.card(&[&program, "--tiles", "0-1"]);
+    let files = StateFiles::in_folder(&scratch.path("state/ipudbg"), card.address.as_ref());
+    files.save_traits(Quirks::default().traits()).unwrap();
+    let device = [&program[..], "--device", &card.address, "--tiles", "0-2"];
+    scratch.script(&device, &["core card.core on 1-2"]).exits(0).prints("it lacks the memory of tile 2");
+    let outcome = scratch.script(&["--core", "card.core"], &["set *(inbox + 16) = 1", "continue"]);
+    outcome.exits(1).prints("not in the core: other tiles");
+    let finish = ["set *(inbox + 16) = 1", "focus 1", "set *(inbox + 16) = 1", "continue"];
+    scratch.script(&device, &finish).exits(0).prints("exited with status 0");
+}
+
+#[test]
+fn a_run_that_faults_or_times_out_keeps_a_core() {
+    let scratch = Scratch::new();
+    let faults = scratch.file("faults.s", "setzi $m3, 77\nhere: ld32 $m0, $m15, $m15, 0");
+    scratch.run(&["run", &faults, "--core-on-failure", "fault.core"]).exits(1);
+    std::fs::remove_file(faults).unwrap();
+    let check = ["expect $pc == here && $m3 == 77 && $exception == INVALID_ADDR"];
+    scratch.script(&["--core", "fault.core"], &check).exits(0);
+
+    let spins = scratch.file("spins.s", "here: bri here");
+    scratch.run(&["run", &spins, "--timeout", "0.05", "--core-on-failure", "hang.core"]).exits(3);
+    scratch.script(&["--core", "hang.core"], &["stepi", "expect $pc == here"]).exits(0);
+}
+
+#[test]
+fn a_bad_core_or_a_bad_place_for_one_is_named() {
+    let (scratch, program) = (Scratch::new(), repository("examples/workers.s"));
+    scratch.run(&["run", "--core", &program]).exits(2).complains("is not a core file");
+    scratch.run(&["run", "--core", "absent"]).exits(2).complains("cannot read absent");
+    scratch.script(&[&program], &["core nowhere/core"]).exits(2).complains("cannot write nowhere/core");
+    scratch.script(&[&program], &["core ."]).exits(2).complains("not a plain file");
+    scratch.script(&[&program], &["core --quik a"]).exits(2).complains("did you mean --quick?");
+    scratch.script(&[&program], &["core a"]).exits(0);
+    scratch.run(&["run", "--core", "a", "--tiles", "0-1"]).exits(2).complains("does not hold tile 1, only tile 0");
+}
