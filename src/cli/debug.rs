@@ -81,7 +81,7 @@ impl Run {
         }
         with_session(self.target.open()?, CtrlC::Quits, |session, signals| {
             let mut batch = Batch { session, signals, interpreter, terminal: Terminal::new(self.json) };
-            let outcome = if to_end { batch.run_to_end(self.json) } else { batch.run_steps(&steps) };
+            let outcome = if to_end { batch.run_to_end(&self) } else { batch.run_steps(&steps) };
             let failure = outcome.inspect_err(|error| batch.terminal.fail(error)).err().map(|error| error.failure());
             let program_failed = batch.interpreter.program_failed();
             if let Some(path) = &self.core_on_failure
@@ -143,15 +143,35 @@ impl Batch<'_> {
     }
 
     /// A run that ends well adds nothing to the program's own output.
-    fn run_to_end(&mut self, json: bool) -> Result<(), CommandError> {
+    fn run_to_end(&mut self, run: &Run) -> Result<(), CommandError> {
         let report = self.interpreter.run_to_end(self.session, &mut self.terminal)?;
-        if json || self.interpreter.program_failed() {
+        if run.json || self.interpreter.program_failed() {
             self.terminal.report(&report);
         }
         if self.session.exit_status().is_none() {
             return self.run_line("bt");
         }
+        if run.target.program.has_entry() {
+            self.show_results()?;
+        }
         self.terminal.check()
+    }
+
+    /// What `--entry` left in the vertex state, or else returned.
+    fn show_results(&mut self) -> Result<(), CommandError> {
+        const MOST_WORDS: u32 = 64;
+        let image = self.session.program().image(self.session.focus().tile).clone();
+        let words =
+            |name| Some((image.symbols_named(name).next()?.size / 4).min(MOST_WORDS)).filter(|&words| words > 0);
+        let shown = if words("__vertex").is_some() {
+            &[("__vertex", 'd')][..]
+        } else {
+            &[("__result", 'd'), ("__result_float", 'f')]
+        };
+        shown.iter().try_for_each(|&(name, letter)| match words(name) {
+            Some(words) => self.run_line(&format!("x/{words}{letter}w {name}")),
+            None => Ok(()),
+        })
     }
 
     /// The first failure decides the exit status, so one here is only shown.

@@ -47,6 +47,8 @@ enum Job {
     Asm(tools::Assemble),
     /// Decode every word of a program's code
     Disasm(tools::Disassemble),
+    /// Write the i386 ELF file that GDB is served, for LLDB and other tools
+    Translate(tools::Translate),
     /// Undo what a killed ipudbg left on a card, and let the program go on
     Recover {
         /// The card, or a virtual card's socket
@@ -97,6 +99,7 @@ fn dispatch(arguments: Arguments, matches: &ArgMatches) -> Ending {
         Job::Sim(job) => job.run()?,
         Job::Asm(job) => job.run()?,
         Job::Disasm(job) => job.run()?,
+        Job::Translate(job) => job.run()?,
         Job::Recover { device } => card::recover(&device)?,
         Job::Recording { file } => tools::print_recording(&file)?,
         Job::Completions { shell } => {

@@ -1,7 +1,7 @@
 //! The options that several subcommands share.
 
 use crate::arch::{Tile, TileSet};
-use crate::asm::{self, LoadOptions};
+use crate::asm::{self, Entry, LoadOptions, RunOn};
 use crate::command::CommandError;
 use crate::image::Program;
 use crate::session::Session;
@@ -33,7 +33,7 @@ impl Demo {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Building the program")]
 pub(super) struct Build {
     /// Search this folder for included files
@@ -42,11 +42,28 @@ pub(super) struct Build {
     /// Define a macro of the C preprocessor
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
+    /// Run one function or vertex in place of the program's own start
+    #[arg(long, value_name = "SYMBOL")]
+    entry: Option<String>,
+    /// Who runs the entry: supervisor, worker or workers [default: what its code needs]
+    #[arg(long, value_name = "WHO", requires = "entry")]
+    on: Option<RunOn>,
+    /// An argument of the entry: 7, -1.5, table+4, [1,2,3], [0;64], @FILE, or m2=VALUE
+    #[arg(long = "arg", value_name = "VALUE", requires = "entry", allow_hyphen_values = true)]
+    entry_arguments: Vec<String>,
+    /// The entry's vertex state: such values, with commas between
+    #[arg(long, value_name = "VALUES", requires = "entry", allow_hyphen_values = true)]
+    vertex: Option<String>,
+    /// Each context's stack, where ipudbg provides it [default: 4096]
+    #[arg(long, value_name = "BYTES")]
+    stack: Option<u32>,
 }
 
 impl Build {
     pub fn options(&self) -> LoadOptions {
-        LoadOptions { include: self.include.clone(), define: self.define.clone(), ..LoadOptions::default() }
+        let Self { include, define, entry, on, entry_arguments: arguments, vertex, stack } = self.clone();
+        let entry = entry.map(|symbol| Entry { symbol, on, arguments, vertex });
+        LoadOptions { include, define, entry, stack, ..LoadOptions::default() }
     }
 }
 
@@ -58,6 +75,12 @@ pub(super) struct ProgramOptions {
     /// Use a built-in program
     #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "workers", conflicts_with = "files")]
     pub demo: Option<Demo>,
+    /// Take symbols and lines from an object that the program was linked from
+    #[arg(long, value_name = "OBJECT")]
+    symbols: Vec<PathBuf>,
+    /// Name ranges on each tile, from a JSON map
+    #[arg(long, value_name = "FILE")]
+    map: Vec<PathBuf>,
     #[command(flatten)]
     build: Build,
 }
@@ -67,10 +90,17 @@ impl ProgramOptions {
         self.demo.is_some() || !self.files.is_empty()
     }
 
+    pub fn has_entry(&self) -> bool {
+        self.build.entry.is_some()
+    }
+
     pub fn load(&self) -> Result<Program, CommandError> {
         let demo = self.demo.map(Demo::unpack).transpose()?;
         let files = if demo.is_some() { demo.as_slice() } else { &self.files };
-        let program = asm::load(files, &self.build.options())?;
+        let program = asm::load(
+            files,
+            &LoadOptions { symbols: self.symbols.clone(), map: self.map.clone(), ..self.build.options() },
+        )?;
         program.notices().iter().for_each(|notice| super::notice(notice));
         Ok(program)
     }

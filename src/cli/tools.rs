@@ -23,7 +23,28 @@ pub(super) struct Assemble {
 impl Assemble {
     pub fn run(self) -> Result<(), CommandError> {
         refuse_overwriting(&self.output, &self.sources)?;
-        files::save(&self.output, &crate::asm::build(&self.sources, &self.build.options())?)
+        let (elf, notices) = crate::asm::build_with_notices(&self.sources, &self.build.options())?;
+        notices.iter().for_each(|notice| super::notice(notice));
+        files::save(&self.output, &elf)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Translate {
+    /// The ELF file to write
+    #[arg(short, long, value_name = "ELF")]
+    output: PathBuf,
+    #[command(flatten)]
+    tile: OneTile,
+    #[command(flatten)]
+    program: ProgramOptions,
+}
+
+impl Translate {
+    pub fn run(self) -> Result<(), CommandError> {
+        refuse_overwriting(&self.output, &self.program.files)?;
+        let program = self.program.require()?;
+        files::save(&self.output, &crate::image::carrier::translate(program.image(self.tile.of(&program)?))?)
     }
 }
 

@@ -31,6 +31,7 @@ pub(super) struct State {
     pub variables: BTreeMap<String, u32>,
     pub examined: super::memory::Examined,
     pub sources: super::source::Sources,
+    pub tensors: BTreeMap<String, crate::inspect::tensor::Tensor>,
     pub snapshots: BTreeMap<Tile, (Address, Vec<u8>)>,
 }
 

@@ -13,13 +13,18 @@ const PROMPT: &str = "(ipudbg ";
 
 fn line_matches(pattern: &str, line: &str) -> bool {
     let Some((head, tail)) = pattern.split_once("...") else { return pattern == line };
-    line.strip_prefix(head).is_some_and(|rest| (0..=rest.len()).any(|at| rest.get(at..).is_some_and(|end| line_matches(tail, end))))
+    line.strip_prefix(head)
+        .is_some_and(|rest| (0..=rest.len()).any(|at| rest.get(at..).is_some_and(|end| line_matches(tail, end))))
 }
 
 fn lines_match(patterns: &[&str], lines: &[&str]) -> bool {
     match (patterns, lines) {
-        ([pattern, rest @ ..], _) if pattern.trim() == "..." => (0..=lines.len()).any(|skip| lines_match(rest, &lines[skip..])),
-        ([pattern, patterns @ ..], [line, lines @ ..]) => line_matches(pattern.trim_end(), line.trim_end()) && lines_match(patterns, lines),
+        ([pattern, rest @ ..], _) if pattern.trim() == "..." => {
+            (0..=lines.len()).any(|skip| lines_match(rest, &lines[skip..]))
+        }
+        ([pattern, patterns @ ..], [line, lines @ ..]) => {
+            line_matches(pattern.trim_end(), line.trim_end()) && lines_match(patterns, lines)
+        }
         _ => patterns.is_empty() && lines.is_empty(),
     }
 }
@@ -54,7 +59,8 @@ impl Shell {
             let address = &self.servers.last().unwrap().address;
             return if page.is_empty() { String::new() } else { format!("listening on {address}") };
         }
-        let mut typed = page.iter().filter_map(|line| Some(line.strip_prefix(PROMPT)?.split_once(')')?.1.trim())).peekable();
+        let mut typed =
+            page.iter().filter_map(|line| Some(line.strip_prefix(PROMPT)?.split_once(')')?.1.trim())).peekable();
         if typed.peek().is_none() {
             let outcome = finish(&mut self.command(&format!("{{ {line}\n}} 2>&1")), "");
             self.status = outcome.status.unwrap_or(-1);
@@ -105,7 +111,8 @@ fn check(page: &Path) -> (usize, Vec<String>) {
 #[test]
 fn every_console_example_prints_what_its_page_says() {
     let manual = std::fs::read_dir(repository("docs")).unwrap().chain(std::fs::read_dir(repository("")).unwrap());
-    let pages: Vec<PathBuf> = manual.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("md".as_ref())).collect();
+    let pages: Vec<PathBuf> =
+        manual.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("md".as_ref())).collect();
     let (counts, complaints): (Vec<_>, Vec<_>) = std::thread::scope(|scope| {
         let checks: Vec<_> = pages.iter().map(|page| scope.spawn(|| check(page))).collect();
         checks.into_iter().map(|check| check.join().unwrap()).unzip()
@@ -117,7 +124,8 @@ fn every_console_example_prints_what_its_page_says() {
 #[test]
 fn an_example_that_differs_is_noticed() {
     let scratch = Scratch::new();
-    let page = scratch.file("page.md", "```console\n$ echo one two\no...o\n$ echo one\none\ntwo\n$ echo 1; echo 2\n...\n1\n```\n");
+    let page = scratch
+        .file("page.md", "```console\n$ echo one two\no...o\n$ echo one\none\ntwo\n$ echo 1; echo 2\n...\n1\n```\n");
     let (commands, complaints) = check(page.as_ref());
     assert_eq!((commands, complaints.len()), (3, 2));
 }
@@ -127,6 +135,9 @@ fn the_manual_lists_every_command() {
     let manual = std::fs::read_to_string(repository("docs/commands.md")).unwrap();
     for command in super::answers(&[], &["help"])[0]["commands"].as_array().unwrap() {
         let name = command["name"].as_str().unwrap();
-        assert!([" ", "`", "["].iter().any(|end| manual.contains(&format!("`{name}{end}"))), "{name} is not in the manual");
+        assert!(
+            [" ", "`", "["].iter().any(|end| manual.contains(&format!("`{name}{end}"))),
+            "{name} is not in the manual"
+        );
     }
 }

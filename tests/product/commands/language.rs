@@ -13,7 +13,12 @@ fn session() -> Session {
 /// The name and example of every command.
 fn commands() -> Vec<(String, String)> {
     let text = |command: &serde_json::Value, key| command[key].as_str().unwrap().to_owned();
-    answers(&[], &["help"])[0]["commands"].as_array().unwrap().iter().map(|it| (text(it, "name"), text(it, "example"))).collect()
+    answers(&[], &["help"])[0]["commands"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| (text(it, "name"), text(it, "example")))
+        .collect()
 }
 
 #[test]
@@ -26,8 +31,12 @@ fn the_example_of_every_command_works() {
         let outcome = finish(&mut scratch.ipudbg(&[&workers()]), &format!("{before}help {name}\n{example}\n"));
         let outcome = outcome.exits(0).prints(&format!("example: {example}"));
         // These two need another program than the demo, and say so.
-        let excuse = [("rendezvous", "did not reach a barrier"), ("tensor", "tensor")].into_iter().find(|it| it.0 == name);
-        assert!(outcome.stderr.is_empty() || excuse.is_some_and(|it| outcome.stderr.contains(it.1)), "{example}: {outcome:?}");
+        let excuse =
+            [("rendezvous", "did not reach a barrier"), ("tensor", "tensor")].into_iter().find(|it| it.0 == name);
+        assert!(
+            outcome.stderr.is_empty() || excuse.is_some_and(|it| outcome.stderr.contains(it.1)),
+            "{example}: {outcome:?}"
+        );
     }
 }
 
@@ -69,7 +78,12 @@ fn each_mistake_gets_its_cause_and_what_to_try() {
 fn behind_monitor_no_command_touches_a_file() {
     let (scratch, mut session, mut monitor) = (Scratch::new(), session(), Interpreter::without_files());
     let (present, absent) = (scratch.file("present", "echo"), scratch.path("absent").display().to_string());
-    let lines = [format!("dump {absent} table 4"), format!("restore {present} table"), format!("source {present}"), format!("core {absent}")];
+    let lines = [
+        format!("dump {absent} table 4"),
+        format!("restore {present} table"),
+        format!("source {present}"),
+        format!("core {absent}"),
+    ];
     for line in lines.iter().map(String::as_str).chain(["list"]) {
         for wrapped in [line.to_owned(), format!("repeat 1 {line}"), format!("on 0 {line}")] {
             let error = monitor.execute(&mut session, &wrapped, &mut ()).unwrap_err().to_string();
@@ -84,13 +98,57 @@ fn behind_monitor_no_command_touches_a_file() {
 #[test]
 fn no_line_panics_or_puts_control_characters_in_an_answer() {
     const WORDS: &[&str] = &[
-        "/", "/0x", "/3fh", "/2s", "/4i", "/g", "/4294967295g", "0", "1", "-1", "0xffffffff", "0xe7fff", "0xe8000", "table", "*", "*table", "main",
-        "$pc", "$a0:3", "$tdi.", "@", "@2", "=", ",", ";", ":", "'", "\"", "\"é\"", "(", "on", "all", "0.w1", "if", "in", "print", "é", "\x1b", "SSR", "1.5",
+        "/",
+        "/0x",
+        "/3fh",
+        "/2s",
+        "/4i",
+        "/g",
+        "/4294967295g",
+        "0",
+        "1",
+        "-1",
+        "0xffffffff",
+        "0xe7fff",
+        "0xe8000",
+        "table",
+        "*",
+        "*table",
+        "main",
+        "$pc",
+        "$a0:3",
+        "$tdi.",
+        "@",
+        "@2",
+        "=",
+        ",",
+        ";",
+        ":",
+        "'",
+        "\"",
+        "\"é\"",
+        "(",
+        "on",
+        "all",
+        "0.w1",
+        "if",
+        "in",
+        "print",
+        "é",
+        "\x1b",
+        "SSR",
+        "1.5",
     ];
     let names: Vec<_> = commands().into_iter().map(|command| command.0).filter(|name| name != "profile").collect();
-    let piece = (prop::sample::select(WORDS), prop::bool::weighted(0.8)).prop_map(|(word, gap)| format!("{word}{}", if gap { " " } else { "" }));
-    let line = (prop::sample::select(names), prop::collection::vec(piece, 0..5)).prop_map(|(name, pieces)| format!("{name} {}", pieces.concat()));
-    let config = ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::with_cases(150) };
+    let piece = (prop::sample::select(WORDS), prop::bool::weighted(0.8))
+        .prop_map(|(word, gap)| format!("{word}{}", if gap { " " } else { "" }));
+    let line = (prop::sample::select(names), prop::collection::vec(piece, 0..5))
+        .prop_map(|(name, pieces)| format!("{name} {}", pieces.concat()));
+    let config = ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(150)
+    };
     proptest!(config, |(lines in prop::collection::vec(line, 20))| {
         let (mut session, mut monitor) = (session(), Interpreter::without_files());
         for line in lines {

@@ -35,7 +35,10 @@ fn each_command_prints_one_object_even_when_the_program_prints_or_it_fails() {
     let commands = ["b add_row print $context", "# nothing", "c", "p *total", "p -1", "expect *total == 1", "p 1"];
     let objects = Scratch::new().script(&[&workers(), "--json"], &commands).exits(1).json();
     let heads: Vec<_> = objects.iter().map(|object| json!([object["command"], object["ok"]])).collect();
-    assert_eq!(json!(heads), json!([["break", true], ["continue", true], ["print", true], ["print", true], ["expect", false]]));
+    assert_eq!(
+        json!(heads),
+        json!([["break", true], ["continue", true], ["print", true], ["print", true], ["expect", false]])
+    );
     assert_eq!(objects[1]["output"], "six workers are done\n");
     assert_eq!(objects[1]["traces"].as_array().unwrap().len(), 6);
     assert_eq!([&objects[2]["value"], &objects[3]["value"], &objects[4]["values"]["*total"]], [300, -1, 300]);
@@ -47,7 +50,8 @@ fn a_script_reads_the_same_however_its_editor_saved_it() {
     let clean = "break add_row\n\ncontinue # café\nrepeat 2\nstepi\nend\nprint/x $pc\n";
     let odd = format!("\u{feff}{}", clean.replace('\n', " \r\n").replace(' ', "\t").replace("print/x", "PRINT/X"));
     let scratch = Scratch::new();
-    let from_file = |text: &str| scratch.run(&["run", &workers(), "-x", &scratch.file("a.ipudbg", text)]).exits(0).stdout;
+    let from_file =
+        |text: &str| scratch.run(&["run", &workers(), "-x", &scratch.file("a.ipudbg", text)]).exits(0).stdout;
     assert_eq!(from_file(&odd), from_file(clean));
     assert_eq!(finish(&mut scratch.ipudbg(&["run", &workers(), "-x", "-"]), &odd).stdout, from_file(clean));
 }
@@ -86,7 +90,12 @@ fn time_runs_out_for_a_program_a_script_and_a_silent_pipe() {
 fn the_same_commands_give_the_same_run() {
     let scratch = Scratch::new();
     let spinner = scratch.file("spin.s", SPINNER);
-    let once = || scratch.script(&[&spinner], &["resume", "sleep 0.002", "halt", "expect *count > 100", "p *count"]).exits(0).stdout;
+    let once = || {
+        scratch
+            .script(&[&spinner], &["resume", "sleep 0.002", "halt", "expect *count > 100", "p *count"])
+            .exits(0)
+            .stdout
+    };
     assert_eq!(once(), once());
 }
 

@@ -12,10 +12,14 @@ fn a_recording_replays_with_no_card_until_the_commands_differ() {
     let scratch = Scratch::new();
     let commands = ["break add_row", "continue", "regs", "bt", "delete", "continue", "print *total"];
     let card = scratch.card(&[&workers(), "--stopped"]);
-    let live = scratch.script(&[&workers(), "--device", &card.address, "--tiles", "0", "--record", "r"], &commands).exits(0);
+    let live =
+        scratch.script(&[&workers(), "--device", &card.address, "--tiles", "0", "--record", "r"], &commands).exits(0);
     drop(card);
     assert_eq!(scratch.script(&[&workers(), "--replay", "r"], &commands).exits(0).stdout, live.stdout);
-    scratch.script(&[&workers(), "--replay", "r"], &["break main"]).exits(3).complains("differs from the recording at access");
+    scratch
+        .script(&[&workers(), "--replay", "r"], &["break main"])
+        .exits(3)
+        .complains("differs from the recording at access");
     scratch.run(&["recording", "r"]).exits(0).prints("write DBG_IEXEC");
 }
 
@@ -26,7 +30,10 @@ fn attaching_stops_nothing_and_observing_cannot() {
     let card = scratch.card(&[&spinner]);
     let runs = ["focus 0", "print spin", "expect $tdi.CTXT_STS.S == 1 && $tdi.DBG_RBRK.EN == 0"];
     scratch.script(&[&spinner, "--device", &card.address], &runs).exits(0);
-    scratch.script(&[&spinner, "--device", &card.address, "--observe"], &["halt"]).exits(3).complains("--observe forbids");
+    scratch
+        .script(&[&spinner, "--device", &card.address, "--observe"], &["halt"])
+        .exits(3)
+        .complains("--observe forbids");
     scratch.script(&[&spinner, "--device", &card.address, "--observe"], &runs).exits(0);
 }
 
