@@ -18,7 +18,7 @@ pub const SETUP: [Csr; 5] =
 const SETUP_WORDS: u32 = 24;
 
 /// A supervisor's registers, as far as they are known.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Registers {
     pub pc: Address,
     pub m: [Option<u32>; abi::WRITABLE_M as usize],
@@ -102,7 +102,9 @@ impl Row {
         };
         let mut selections = self.timeline.unmodelled.iter().filter(selects);
         let first = selections.next();
-        first.zip(selections.next_back().or(first)).is_some_and(|(first, last)| first.event < time.end && time.start <= last.event)
+        first
+            .zip(selections.next_back().or(first))
+            .is_some_and(|(first, last)| first.event < time.end && time.start <= last.event)
     }
 }
 
@@ -125,12 +127,14 @@ pub struct Supervisor<'a> {
     followed: u64,
     /// Whether it has been seen to write `$INCOMING_DCOUNT`.
     pub sets_count: bool,
+    /// An earlier state with no store or barrier since: to meet it again is to go round for ever.
+    landmark: Option<Registers>,
     row: Option<Box<Row>>,
 }
 
 impl<'a> Supervisor<'a> {
     pub fn new(tile: Tile, registers: Registers, memory: View<'a>) -> Self {
-        Self { tile, registers, memory, followed: 0, sets_count: false, row: None }
+        Self { tile, registers, memory, followed: 0, sets_count: false, landmark: None, row: None }
     }
 
     /// Follows it through its next barrier and row, until `followed` reaches `most`. After `Unread` it can go on.
@@ -156,8 +160,17 @@ impl<'a> Supervisor<'a> {
             };
             let arrival = self.execute(first)?;
             self.followed += 1;
+            if first.row.store || first.op() == Op::Sync || first.op() == Op::Sans {
+                self.landmark = None;
+            }
             if let Some(arrival) = arrival {
                 return Ok(arrival);
+            }
+            if self.landmark.as_ref() == Some(&self.registers) {
+                return Ok(Arrival::Lost(pc, "it waits in a loop"));
+            }
+            if self.followed.is_power_of_two() {
+                self.landmark = Some(self.registers.clone());
             }
         }
     }
@@ -214,7 +227,8 @@ impl<'a> Supervisor<'a> {
         let last = instruction.row.operands.len() - 1;
         let operand = |position| self.registers.operand(instruction, position);
         let plus = |x: Option<u32>, y: Option<u32>| Some(x?.wrapping_add(y?));
-        let (pointer, offset) = ((1..last).map(operand).fold(Some(0), plus), operand(last).map(|n| n.wrapping_mul(size)));
+        let (pointer, offset) =
+            ((1..last).map(operand).fold(Some(0), plus), operand(last).map(|n| n.wrapping_mul(size)));
         let (value, stepped) = (operand(0), plus(operand(last - 1), offset));
         let address = if steps { pointer } else { plus(pointer, offset) }.map(Address);
         if instruction.row.load {
@@ -249,7 +263,8 @@ impl<'a> Supervisor<'a> {
             return Ok(Some(Arrival::Lost(sync, "its row depends on values that are not known yet")));
         }
         let timeline = Timeline::new(setup_of(&self.registers));
-        let (registers, followed, code) = (self.registers.clone(), self.followed, FxHashMap::from_iter([(sync, instruction)]));
+        let (registers, followed, code) =
+            (self.registers.clone(), self.followed, FxHashMap::from_iter([(sync, instruction)]));
         self.row = rows.pop().map(|span| Box::new(Row { span, timeline, registers, followed, code }));
         self.registers.pc = sync + 4;
         Ok(self.row.is_none().then_some(Arrival::NoRow))
@@ -285,7 +300,9 @@ impl<'a> Supervisor<'a> {
     /// Notes what a row and the `words` that it received have done to the set-up registers.
     pub fn leave_row(&mut self, row: &Row, words: u32) {
         let count = self.registers.setup(csr::INCOMING_DCOUNT).map(|count| count.saturating_sub(words));
-        for (register, value) in [(csr::INCOMING_MUX, Some(row.timeline.last_mux().value())), (csr::INCOMING_DCOUNT, count)] {
+        for (register, value) in
+            [(csr::INCOMING_MUX, Some(row.timeline.last_mux().value())), (csr::INCOMING_DCOUNT, count)]
+        {
             if let Some(register) = self.registers.setup_at(register.index()) {
                 *register = value;
             }

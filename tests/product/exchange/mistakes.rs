@@ -79,7 +79,12 @@ fn a_wrong_direction_is_named() {
 #[test]
 fn a_pointer_that_is_late_unset_or_outside_memory_is_named() {
     let spoilt = |from, to| PAIR.receive().replace(from, to);
-    finds(PAIR.send(), spoilt("delaypic 45", "delaypic 48"), Kind::PointerLate, "3 events late, which misplaces 3 words");
+    finds(
+        PAIR.send(),
+        spoilt("delaypic 45", "delaypic 48"),
+        Kind::PointerLate,
+        "3 events late, which misplaces 3 words",
+    );
     finds(PAIR.send(), spoilt("delaypic 45, 0, inbox / 4", "delay 45"), Kind::PointerLate, "never sets its pointer");
     finds(PAIR.send(), spoilt("inbox", "0xe7ff0"), Kind::OutsideMemory, "at 0xe7ff0..0xe8010, outside memory");
     finds(PAIR.send().replace("outbox", "0"), PAIR.receive(), Kind::OutsideMemory, "from 0x0..0x20, outside memory");
@@ -169,7 +174,11 @@ fn a_patch_that_the_supervisor_will_make_is_foreseen() {
 #[test]
 fn a_tile_that_cannot_be_followed_is_blamed_for_nothing() {
     let source = program(&[(0, PAIR.send()), (3, PAIR.receive())]);
-    for (obstacle, reason) in [("1: bri 1b", "too far off"), ("get $m2, $SCOUNT_L; brz $m2, done", "not known yet")] {
+    for (obstacle, reason) in [
+        ("1: bri 1b", "waits in a loop"),
+        ("1: add $m2, $m2, 1; bri 1b", "too far off"),
+        ("get $m2, $SCOUNT_L; brz $m2, done", "not known yet"),
+    ] {
         let report = check_source(&source.replace("sync_0:", &format!("{obstacle}\nsync_0:")), 1);
         let text = report.to_string();
         assert!(text.contains(reason) && text.ends_with("no mistakes in what was checked\n"), "{text}");

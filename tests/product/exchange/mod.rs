@@ -1,7 +1,9 @@
 //! Exchange between tiles: the model, the checker and the worked examples.
 
+mod command;
 mod mistakes;
 mod model;
+mod stops;
 
 use ipudbg::arch::Tile;
 use ipudbg::exchange::{Route, store_delay};
