@@ -47,7 +47,7 @@ pub enum SessionError {
     NotDebugged { tile: Tile, debugged: String },
     #[error("there is no symbol {}", printable(name))]
     NoSymbol { name: String, nearest: Option<String> },
-    #[error("cannot reach {bytes} byte{} at {address}: a tile's memory is {:#x} to {:#x}", if *bytes == 1 { "" } else { "s" }, memory::BASE, memory::END - 1)]
+    #[error("cannot reach {} at {address}: a tile's memory is {:#x} to {:#x}", crate::text::counted(*bytes, "byte"), memory::BASE, memory::END - 1)]
     OutsideMemory { address: Address, bytes: usize },
     #[error("{0} is not a PC: code is word-aligned, from {first:#x} to {last:#x}", first = memory::BASE, last = memory::EXECUTABLE_END - 1)]
     NotExecutable(Address),

@@ -5,7 +5,7 @@ use super::work::Work;
 use crate::arch::Address;
 use crate::exchange::{Code, RowSpan, rows_after};
 use crate::image::Site;
-use crate::isa::{Flow, Instruction, Issue, Lane, disassemble};
+use crate::isa::{Flow, Instruction, Issue, Lane, Op, disassemble};
 use crate::pbrk;
 use std::{fmt, ops::Range, sync::Arc};
 
@@ -13,6 +13,9 @@ use std::{fmt, ops::Range, sync::Arc};
 const LONGEST_BODY: u32 = 256;
 /// How far back a `sync` is looked for, in code that the program does not describe.
 const LONGEST_LEAD: u32 = 8;
+
+/// The most `delay` instructions that follow one another in a row.
+const LONGEST_PAUSE: u32 = 64;
 
 /// Why a breakpoint cannot go at an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,22 +94,32 @@ fn enclosing_repeat(code: &mut Code<'_>, address: Address) -> Option<Hazard> {
     None
 }
 
+/// Whether the exchange instructions that `addresses` start with are a row, and not only a pause.
+fn moves_data(code: &mut Code<'_>, addresses: impl Iterator<Item = Address>) -> bool {
+    let mut timed = addresses.map_while(|address| {
+        code(address).and_then(Instruction::decode).filter(|instruction| instruction.is_exchange())
+    });
+    timed.any(|instruction| instruction.op() != Op::Delay)
+}
+
 fn hazard(code: &mut Code<'_>, rows: &[RowSpan], address: Address) -> Option<Hazard> {
     if let Some(row) = rows.iter().find(|row| row.contains(address)) {
         return Some(Hazard::Exchange(Some(row.sync)));
     }
     let word = code(address)?;
-    let before = code(address - 4).and_then(Instruction::decode);
     let Some(instruction) = Instruction::decode(word) else { return Some(Hazard::Data(word)) };
-    let closes_row = instruction.row.control
-        && before.is_some_and(|before| before.is_exchange() && before.op() != crate::isa::Op::Delay);
+
     if instruction.is_bundled() && instruction.row.lane == Lane::Aux {
         Some(Hazard::SecondWord(address - 4))
     } else if instruction.is_bundled() {
         enclosing_repeat(code, address)
     } else {
-        let moves_data = instruction.is_exchange() && instruction.op() != crate::isa::Op::Delay;
-        (moves_data || closes_row).then_some(Hazard::Exchange(None))
+        let closes_row = instruction.row.control && moves_data(code, (1..LONGEST_PAUSE).map(|back| address - 4 * back));
+        let in_row = instruction.is_exchange()
+            && [u32::wrapping_sub, u32::wrapping_add]
+                .into_iter()
+                .any(|step| moves_data(code, (0..LONGEST_PAUSE).map(|count| Address(step(address.0, 4 * count)))));
+        (closes_row || in_row).then_some(Hazard::Exchange(None))
     }
 }
 

@@ -6,6 +6,7 @@ use super::{Result, Session};
 use crate::arch::{ContextSet, TileSet, tdi};
 use crate::pbrk;
 use crate::tdi::Change;
+use crate::text::counted;
 use std::fmt;
 
 /// What was found in the journal of a killed ipudbg, and what became of it.
@@ -25,8 +26,10 @@ impl fmt::Display for Recovery {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { restored, words, registers, reloaded } = self;
         let undone = format!(
-            "recovered {} from a killed ipudbg: put back {words} patched word(s) and {registers} register(s)",
-            restored.phrase()
+            "recovered {} from a killed ipudbg: put back {} and {}",
+            restored.phrase(),
+            counted(*words, "patched word"),
+            counted(*registers, "register")
         );
         let skipped = format!(
             "wrote nothing to {}: the card has been reset or reloaded since an ipudbg was killed",

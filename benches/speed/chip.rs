@@ -1,0 +1,3 @@
+//! The chip.
+
+pub fn run() {}
