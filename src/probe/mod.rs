@@ -56,9 +56,11 @@ impl Observation {
 pub fn run(session: &mut Session, plan: &Plan, known: Traits) -> Result<Findings, SessionError> {
     let mut bench = Bench::new(session, plan.tile);
     let mut found = Vec::new();
+    let retirement_break = bench.session.read_tdi(plan.tile, tdi::DBG_RBRK)?;
+    on_spare(plan, || bench.take_over())?;
     stage(&mut bench, Stage::Harmless, plan, &mut found)?;
     bench.session.detach()?;
-    let retirement_break = bench.session.read_tdi(plan.tile, tdi::DBG_RBRK)?;
+    
     stage(&mut bench, Stage::Harmful, plan, &mut found)?;
     // A barrier that never comes costs the supervisor, and a bad halt costs the worker without which
     // no barrier comes. So the barrier goes first only if it looks set to pass.
@@ -68,12 +70,16 @@ pub fn run(session: &mut Session, plan: &Plan, known: Traits) -> Result<Findings
         last.reverse();
     }
     last.into_iter().try_for_each(|each| stage(&mut bench, each, plan, &mut found))?;
-    if plan.is_spare
-        && let Err(Obstacle::Device(error)) = bench.park(retirement_break)
-    {
-        return Err(error);
-    }
+    on_spare(plan, || bench.park(retirement_break))?;
     Ok(Findings::new(plan.tile, plan.is_spare, found, known))
+}
+
+/// Does something that no experiment's answer depends on, if the tile is a spare.
+fn on_spare(plan: &Plan, action: impl FnOnce() -> bench::Result<()>) -> Result<(), SessionError> {
+    match plan.is_spare.then(action) {
+        Some(Err(Obstacle::Device(error))) => Err(error),
+        _ => Ok(()),
+    }
 }
 
 fn stage(bench: &mut Bench, stage: Stage, plan: &Plan, found: &mut Vec<Finding>) -> Result<(), SessionError> {

@@ -28,3 +28,15 @@ fn the_sample_vertex_gives_its_published_answers() {
         Scratch::new().script(&arguments.each_ref().map(String::as_str), &["continue", &check]).exits(0);
     }
 }
+
+#[test]
+fn the_sample_package_takes_an_input_and_gives_its_tensors() {
+    let (scratch, package) = (Scratch::new(), sample("sum4.ipuexe").display().to_string());
+    let first = scratch.script(&[&package], &["tensor x", "tensor x save x.npy", "continue", "tensor sum"]).exits(0);
+    first.prints("x: u32 4x24 on tiles 0-3").prints("min 1, max 96, mean 48.5").prints("300 876 1452 2028");
+    let mut doubled = std::fs::read(scratch.path("x.npy")).unwrap();
+    doubled.rchunks_mut(4).take(96).for_each(|element| element[0] *= 2);
+    scratch.file("doubled.npy", doubled);
+    let second = scratch.script(&[&package], &["tensor x load doubled.npy", "continue", "tensor sum", "verify"]);
+    second.exits(0).prints("600 1752 2904 4056");
+}
