@@ -9,13 +9,17 @@ use crate::text::printable;
 use print::{Compared, Heading, Listed, Moved, Summed};
 use std::path::Path;
 
-pub(super) const COMMANDS: &[Command] = &[Command::new("tensor", "[NAME [save|load|compare FILE | = TYPE SHAPE SHARD...]]", run)
-    .help("gather an array from its tiles: sum it up, save, load or compare it", "tensor rows = u32 6x4 0:table")
-    .details(
-        "With no NAME it lists the tensors. Files are NumPy's .npy, and `compare` takes `atol X` and `rtol X` after \
+pub(super) const COMMANDS: &[Command] = &[Command::new(
+    "tensor",
+    "[NAME [save|load|compare FILE | = TYPE SHAPE SHARD...]]",
+    run,
+)
+.help("gather an array from its tiles: sum it up, save, load or compare it", "tensor rows = u32 6x4 0:table")
+.details(
+    "With no NAME it lists the tensors. Files are NumPy's .npy, and `compare` takes `atol X` and `rtol X` after \
          its file. A SHARD is TILES:ADDRESS or TILES:ADDRESS:ELEMENTS. A package does not record element order, so \
          its tensors are in storage order.",
-    )];
+)];
 
 /// A whole chip of bytes, each widened to eight.
 const LARGEST_FILE: usize = 8 * tiles::COUNT as usize * (memory::END - memory::BASE) as usize;
@@ -64,7 +68,9 @@ fn find(call: &Call, name: &str) -> Result<Tensor, CommandError> {
         return Ok(Tensor::of_binding(binding)?);
     }
     let error = words::unknown("tensor", name, list(call).tensors.into_iter().map(|heading| heading.name));
-    let hint = error.next_step().unwrap_or(format!("`tensor` lists them, and `tensor {name} = f32 4x24 0-3:ADDRESS` lays one out"));
+    let hint = error
+        .next_step()
+        .unwrap_or(format!("`tensor` lists them, and `tensor {name} = f32 4x24 0-3:ADDRESS` lays one out"));
     Err(error.hint(hint))
 }
 
@@ -106,9 +112,14 @@ fn parse_shards(call: &mut Call, text: &str) -> Result<Vec<Shard>, CommandError>
         None => (rest, None),
     };
     let tiles: TileSet = call.tiles(tiles)?;
-    let (threads, address): (Vec<_>, _) = (tiles.iter().map(Thread::supervisor).collect(), call.portable_expression(address)?);
+    let (threads, address): (Vec<_>, _) =
+        (tiles.iter().map(Thread::supervisor).collect(), call.portable_expression(address)?);
     let addresses = call.session.looking(|session| session.evaluate(&threads, &address));
-    tiles.iter().zip(addresses).map(|(tile, address)| Ok(Shard { tile, address: Address(address? as u32), elements })).collect()
+    tiles
+        .iter()
+        .zip(addresses)
+        .map(|(tile, address)| Ok(Shard { tile, address: Address(address? as u32), elements }))
+        .collect()
 }
 
 fn read_array(path: &Path) -> Result<Array, CommandError> {
@@ -160,8 +171,11 @@ fn compare(call: &mut Call, tensor: &Tensor, arguments: &str) -> Outcome {
     let failure = (comparison.differing > 0).then(|| {
         let (differing, all) = (comparison.differing, tensor.elements());
         let (name, tiles) = (&tensor.name, comparison.differing_tiles.phrase());
-        CommandError::check(format!("{name} differs from {} in {differing} of {all} elements, on {tiles}", path.display()))
-            .hint_if(comparison.only_order_differs.then_some("both hold the same values, in another order"))
+        CommandError::check(format!(
+            "{name} differs from {} in {differing} of {all} elements, on {tiles}",
+            path.display()
+        ))
+        .hint_if(comparison.only_order_differs.then_some("both hold the same values, in another order"))
     });
     let report = Report::new(Compared { heading: Heading::of(tensor), comparison });
     match failure {

@@ -7,9 +7,10 @@ use crate::inspect::verify::{Verification, verify};
 use crate::session::Session;
 use std::{fmt, sync::atomic::Ordering};
 
-pub(super) const COMMANDS: &[Command] = &[Command::new("verify", "[SET]", run)
-    .help("compare all code in memory with the program", "verify")
-    .details("It fails if any word differs, and shows both decodings. Breakpoints, and data among the code, do not count.")];
+pub(super) const COMMANDS: &[Command] =
+    &[Command::new("verify", "[SET]", run).help("compare all code in memory with the program", "verify").details(
+        "It fails if any word differs, and shows both decodings. Breakpoints, and data among the code, do not count.",
+    )];
 
 const MOST_SHOWN: usize = 32;
 
@@ -18,7 +19,8 @@ fn run(call: &mut Call, arguments: &str) -> Outcome {
     let result = call.with_progress("comparing code", |session, progress| verify(session, &tiles, progress))?;
     let failure = match &result.unavailable {
         _ if result.differing_words > 0 => {
-            let (words, verb) = (result.differing_words, if result.differing_words == 1 { "differs" } else { "differ" });
+            let (words, verb) =
+                (result.differing_words, if result.differing_words == 1 { "differs" } else { "differ" });
             let (words, tiles) = (counted(words as usize, "word"), result.differing_tiles.phrase());
             CommandError::check(format!("{words} of code {verb} from the program, on {tiles}"))
                 .hint("is this the program that was loaded? Code that rewrites itself also differs")
@@ -69,7 +71,11 @@ impl Call<'_> {
         let interrupt = session.interrupt_flag().clone();
         let outcome = work(session, &mut |done, total| {
             console.progress(task, done, total);
-            if interrupt.load(Ordering::Relaxed) { Err(CommandError::device("interrupted")) } else { state.check_deadline() }
+            if interrupt.load(Ordering::Relaxed) {
+                Err(CommandError::device("interrupted"))
+            } else {
+                state.check_deadline()
+            }
         });
         self.check_time().and(outcome)
     }

@@ -60,7 +60,7 @@ pub fn run(session: &mut Session, plan: &Plan, known: Traits) -> Result<Findings
     on_spare(plan, || bench.take_over())?;
     stage(&mut bench, Stage::Harmless, plan, &mut found)?;
     bench.session.detach()?;
-    
+
     stage(&mut bench, Stage::Harmful, plan, &mut found)?;
     // A barrier that never comes costs the supervisor, and a bad halt costs the worker without which
     // no barrier comes. So the barrier goes first only if it looks set to pass.

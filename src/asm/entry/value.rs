@@ -72,8 +72,10 @@ impl Value {
             let mut symbols = Symbols::default();
             let count = Expr::parse(cursor, &mut symbols)?;
             let count = symbols.constant(&count)?;
-            let invalid = || Problem::new(0, format!("expected a count of 1 to {TILE_BYTES}, found {count}"));
-            times = count.try_into().ok().filter(|count| (1..=TILE_BYTES).contains(count)).ok_or_else(invalid)?;
+            let bytes = values.iter().map(|value| if matches!(value, Self::Float(Float::Half(_))) { 2 } else { 4 });
+            let most = TILE_BYTES / bytes.sum::<u32>();
+            let invalid = || Problem::new(0, format!("a tile has room for a count of 1 to {most}, found {count}"));
+            times = count.try_into().ok().filter(|count| (1..=most).contains(count)).ok_or_else(invalid)?;
         }
         cursor.expect("]")?;
         Ok(Self::Buffer(values, times))

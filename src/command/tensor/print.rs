@@ -76,7 +76,11 @@ impl Heading {
             writeln!(f, "{}", paint(FAINT, note))?;
         }
         if self.dtype.starts_with("f8") {
-            writeln!(f, "{}", paint(FAINT, "values are without the tensor's scale, and files hold their bit patterns"))?;
+            writeln!(
+                f,
+                "{}",
+                paint(FAINT, "values are without the tensor's scale, and files hold their bit patterns")
+            )?;
         }
         Ok(())
     }
@@ -101,7 +105,10 @@ pub struct Listed {
 impl fmt::Display for Listed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.tensors.is_empty() {
-            return write!(f, "the program names no tensors; lay one out with `tensor NAME = TYPE SHAPE TILES:ADDRESS`");
+            return write!(
+                f,
+                "the program names no tensors; lay one out with `tensor NAME = TYPE SHAPE TILES:ADDRESS`"
+            );
         }
         self.tensors.iter().try_for_each(|heading| writeln!(f, "{heading}"))
     }

@@ -61,7 +61,7 @@ fn a_wrong_entry_or_value_is_named() {
     refused(&["--entry", "total", "--arg", "[1, 2"], "--arg [1, 2: expected \"]\"");
     refused(&["--entry", "total", "--arg", "tabel"], "tabel is not defined");
     refused(&["--entry", "total", "--arg", "1 << 40"], "out of range");
-    refused(&["--entry", "total", "--arg", "[0; 600000]"], "a tile has only");
+    refused(&["--entry", "total", "--arg", "[0; 600000]"], "a tile has room for a count of 1 to 159744");
     refused(&["--entry", "total", "--vertex", "@absent"], "cannot read absent");
     refused(&["--entry", "total", "--stack", "12"], "expected a multiple of 8");
 }

@@ -67,7 +67,8 @@ fn a_kind_card_is_as_assumed_wherever_its_program_was_and_can_be_probed_again() 
 fn saved_traits_unlock_what_caution_held_back_and_outlast_a_harmless_probe() {
     let scratch = Scratch::new();
     let card = card(&scratch, BUSY, &["--tiles", "0-1"]);
-    let hbreak = || scratch.script(&["program.s", "--device", &card.address, "--tiles", "0"], &["hbreak store", "continue"]);
+    let hbreak =
+        || scratch.script(&["program.s", "--device", &card.address, "--tiles", "0"], &["hbreak store", "continue"]);
     hbreak().exits(2).complains("ipudbg probe");
     let findings = probe(&scratch, &card, &["--spare-tile", "1"]);
     assert!(with_verdict(&findings, "not-settled").contains(&"trap-after-exchange"), "tile 0 never comes to a barrier");
@@ -91,7 +92,9 @@ fn without_a_spare_tile_the_program_and_the_debug_registers_are_left_alone() {
     let outcome = scratch.run(&["probe", "--device", &card.address]).exits(0).complains("the traits are saved");
     outcome.prints("DIFFERS (other-mirror-layout)").prints("DIFFERS (slow-injection)").prints("without --spare-tile");
     assert_eq!(registers(), before);
-    scratch.script(&["program.s", "--device", &card.address, "--tiles", "0"], &["verify", "break store", "continue"]).exits(0);
+    scratch
+        .script(&["program.s", "--device", &card.address, "--tiles", "0"], &["verify", "break store", "continue"])
+        .exits(0);
 }
 
 #[test]

@@ -47,7 +47,8 @@ fn a_summary_gives_the_range_and_mean_of_the_finite_values_and_places_the_rest()
     let commands = ["focus 1", "set *(floats + 8) = 0x7fc00000", "tensor t"];
     let outcome = on_two_tiles(&Scratch::new(), &[], &commands).exits(0).prints("t: f32 2x4 on tiles 0-1");
     outcome.prints("min -2, max 4, mean 0.5714286").prints("NaN  [1, 2] on tile 1 at 0x60008");
-    let answer = on_two_tiles(&Scratch::new(), &["--json"], &["tensor h = f16 4 1:halves", "tensor h"]).json().remove(2);
+    let answer =
+        on_two_tiles(&Scratch::new(), &["--json"], &["tensor h = f16 4 1:halves", "tensor h"]).json().remove(2);
     assert_eq!([&answer["min"], &answer["mean"], &answer["nans"]], [&json!(-0.25), &json!(0.375), &json!(1)]);
     assert_eq!(answer["non_finite"][0], json!({ "index": 2, "tile": 1, "address": 0x60014, "value": "inf" }));
 }
@@ -68,7 +69,8 @@ fn a_loaded_file_is_converted_and_spread_over_the_tiles() {
     let scratch = Scratch::new();
     scratch.file("in.npy", doubles("(2, 4)", &[0., 1., 2., 3., 4., 5., 6., 0.1]));
     scratch.file("big.npy", npy(">i2", "(8,)", &[[0xff, 0xfe]; 8].concat()));
-    let commands = ["tensor t load in.npy", "focus 1", "expect *(floats + 12) == 0x3dcccccd", "tensor t compare in.npy"];
+    let commands =
+        ["tensor t load in.npy", "focus 1", "expect *(floats + 12) == 0x3dcccccd", "tensor t compare in.npy"];
     on_two_tiles(&scratch, &[], &commands).exits(0).prints("agrees with the file");
     on_two_tiles(&scratch, &[], &["tensor t load big.npy", "expect *floats == 0xc0000000"]).exits(0);
 }
@@ -108,7 +110,8 @@ fn a_comparison_names_the_element_furthest_beyond_the_tolerance() {
 #[test]
 fn a_packages_tensor_follows_its_slices_and_says_that_its_order_is_unknown() {
     let scratch = Scratch::new();
-    let commands = ["focus 1", "set *0x60018 = 9", "tensor", "tensor y", "tensor y save y.npy", "tensor y compare y.npy"];
+    let commands =
+        ["focus 1", "set *0x60018 = 9", "tensor", "tensor y", "tensor y save y.npy", "tensor y compare y.npy"];
     let outcome = scratch.script(&[&package(&scratch)], &commands).exits(0).prints("y: u32 6 on tiles 0-1 (output)");
     assert_eq!(outcome.prints("9 2 3 4 1 2").stdout.matches("storage order").count(), 3);
     scratch.script(&["program.ipuexe"], &["tensor z"]).exits(2).complains("did you mean y?");

@@ -12,7 +12,9 @@ fn breakpoints_and_data_among_the_code_are_no_difference() {
 fn a_difference_shows_both_decodings_once_for_the_tiles_that_share_it() {
     let (scratch, source) = (Scratch::new(), repository("examples/workers.s"));
     let patch = ["focus 1", "set *add_sums = 0x19e00000", "focus 2", "set *add_sums = 0x19e00000"];
-    let run = |option: &[&str], last| scratch.script(&[&[&source, "--tiles", "0-3"], option].concat(), &[&patch[..], &[last]].concat());
+    let run = |option: &[&str], last| {
+        scratch.script(&[&[&source, "--tiles", "0-3"], option].concat(), &[&patch[..], &[last]].concat())
+    };
     let outcome = run(&[], "verify").exits(1).complains("2 words of code differ from the program, on tiles 1-2");
     let text = outcome.stdout + &outcome.stderr;
     assert!(text.contains("tiles 1-2: 0x4c060 in add_sums") && text.contains("tiles 0,3 matches"), "{text}");
@@ -29,7 +31,10 @@ fn a_card_that_runs_another_program_is_told_apart_and_left_running() {
     scratch.file("other.s", "1: add $m1, $m1, 2; bri 1b");
     let card = scratch.card(&["loaded.s"]);
     let verify = |program: &[&str]| {
-        scratch.script(&[program, &["--device", &card.address, "--tiles", "0"]].concat(), &["verify", "expect $tdi.CTXT_STS == 1"])
+        scratch.script(
+            &[program, &["--device", &card.address, "--tiles", "0"]].concat(),
+            &["verify", "expect $tdi.CTXT_STS == 1"],
+        )
     };
     verify(&["loaded.s"]).exits(0);
     verify(&["other.s"]).exits(1).complains("1 word of code differs");
