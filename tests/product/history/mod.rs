@@ -2,5 +2,6 @@
 
 mod commands;
 mod cores;
+mod gdb;
 mod rewinding;
 mod rig;
