@@ -1,7 +1,10 @@
 //! A debugger for Graphcore IPU21 chips.
+//!
+#![doc = include_str!("../docs/library.md")]
 
 pub mod arch;
 pub mod asm;
+#[doc(hidden)]
 pub mod cli;
 pub mod command;
 pub mod embed;
@@ -14,11 +17,11 @@ pub mod isa;
 pub mod pbrk;
 pub mod probe;
 pub mod rbrk;
-pub mod repl;
+mod repl;
 pub mod session;
 pub mod sim;
 pub mod snapshot;
-pub mod target;
+mod target;
 pub mod tdi;
 pub mod text;
 pub mod window;
@@ -29,7 +32,7 @@ pub use expr::Expr;
 pub use image::Program;
 pub use session::{BreakpointSpec, Event, Location, Others, Reason, Session, SessionError, Step, Stop};
 pub use target::{OpenError, Target};
-pub use window::{Access, Window, WindowError};
+pub use window::{Access, Progress, Window, WindowError};
 
 /// The program in a file: assembly source, an object, a `.gp` file, an ELF file or an `.ipuexe`.
 /// [`asm::load`] takes several files, and options.

@@ -59,8 +59,12 @@ pub(super) fn rows(
     (lines, objects, 4 * labels.len())
 }
 
-/// The line or, for a bundle, the two lines at `pc`; none if they cannot be read.
-pub(super) fn instruction_at(call: &mut Call<'_>, tile: Tile, pc: Address) -> Result<Option<String>, CommandError> {
+/// The word at `pc`, with its line or a bundle's two lines; none if it cannot be read.
+pub(super) fn instruction_at(
+    call: &mut Call<'_>,
+    tile: Tile,
+    pc: Address,
+) -> Result<Option<(u32, String)>, CommandError> {
     let mut bytes = [0; 8];
     match call.session.read_memory(tile, pc, &mut bytes) {
         Err(error) if error.is_unavailable() || matches!(error, SessionError::OutsideMemory { .. }) => return Ok(None),
@@ -69,7 +73,7 @@ pub(super) fn instruction_at(call: &mut Call<'_>, tile: Tile, pc: Address) -> Re
     let [first, second] = [0, 1].map(|index| u32::from_le_bytes(bytes.as_chunks().0[index]));
     let count = isa::Issue::decode(first, second).map_or(1, |issue| issue.bytes() as usize / 4);
     let mark = |address| if address == pc { "=>" } else { "  " };
-    Ok(Some(rows(call.session.program().image(tile), pc, &bytes, count, mark).0.join("\n")))
+    Ok(Some((first, rows(call.session.program().image(tile), pc, &bytes, count, mark).0.join("\n"))))
 }
 
 impl Call<'_> {

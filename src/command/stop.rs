@@ -97,15 +97,17 @@ impl Call<'_> {
         Ok(Report::worded(text, fields.into()))
     }
 
-    /// The source line at `pc` and, unless that is assembly, the instruction; each after a newline.
+    /// The source line at `pc` and, unless that already says it, the instruction; each after a newline.
     pub(super) fn surroundings(&mut self, thread: Thread, pc: Address) -> Result<String, CommandError> {
         // Read in any case, so that a replay does not depend on which sources are at hand.
         let instruction = code::instruction_at(self, thread.tile, pc)?;
-        let line = self.session.program().image(thread.tile).line_at(pc);
+        let image = self.session.program().image(thread.tile).clone();
+        let line = image.line_at(pc);
         self.state.sources.forget_listing();
         let source = line.as_ref().and_then(|line| self.source_line(line));
         let is_assembly = line.is_some_and(|line| line.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("s")));
-        let instruction = instruction.filter(|_| source.is_none() || !is_assembly);
+        let is_implied = |word| source.is_some() && is_assembly && image.word(pc) == Some(word);
+        let instruction = instruction.filter(|(word, _)| !is_implied(*word)).map(|(_, text)| text);
         Ok(source.into_iter().chain(instruction).map(|line| format!("\n{line}")).collect())
     }
 
