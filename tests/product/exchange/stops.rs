@@ -88,7 +88,10 @@ fn act(session: &mut Session, action: &Action) -> Result<(), ipudbg::session::Se
             match action {
                 Action::Halt(_) => drop(session.halt()?),
                 Action::Detach(_) => session.detach()?,
-                _ => assert_eq!(ipudbg::inspect::exchange::ahead(session, 1)?.mistakes().count(), 0),
+                _ => {
+                    let report = ipudbg::inspect::exchange::ahead(session, 1)?;
+                    assert_eq!(report.mistakes().count(), 0, "{report}");
+                }
             }
         }
         Action::Step(tile, count) => {
