@@ -17,6 +17,8 @@ use std::path::PathBuf;
 pub(super) enum Demo {
     /// Six workers add up a table
     Workers,
+    /// One tile keeps the others waiting; try it with --tiles all
+    Hang,
 }
 
 impl Demo {
@@ -24,6 +26,7 @@ impl Demo {
     fn unpack(self) -> Result<PathBuf, CommandError> {
         let (name, source) = match self {
             Self::Workers => ("workers.s", include_str!("../../examples/workers.s")),
+            Self::Hang => ("hang.s", include_str!("../../examples/hang.s")),
         };
         let path = StateFiles::user_folder()?.join(name);
         if !std::fs::read(&path).is_ok_and(|present| present == source.as_bytes()) {

@@ -139,7 +139,7 @@ fn on(call: &mut Call<'_>, arguments: &str) -> Outcome {
     }
     let (name, arguments) = table::split(line);
     let command = table::find(name)?;
-    if command.usage.contains("on SET") {
+    if command.usage.contains("on SET") || command.usage == "[SET]" {
         return call.invoke(command, &format!("{arguments} on {set}"));
     }
     if command.usage.contains("SET") || command.usage.contains("FILE") || command.usage.contains("COMMAND") {

@@ -5,13 +5,14 @@ use super::{Call, Command, CommandError, Outcome, Report, code, words};
 use crate::arch::{Address, Register, Thread, TileSet};
 use crate::expr::{Expr, Place};
 use crate::session::{Breakpoint, BreakpointId, BreakpointKind, BreakpointSpec, Location, Session};
+use crate::text::counted;
 use serde_json::{Value, json};
 
 const USAGE: &str = "[LOCATION] [on SET] [if EXPR] [print EXPR, ...] [trap 0|1]";
 
 pub(super) const COMMANDS: &[Command] = &[
     Command::new("break", USAGE, |call, arguments| set(call, arguments, false, false))
-        .short(&["b", "br", "bre", "brea"])
+        .short(&["b"])
         .help("stop at a location, on every tile or on some", "break add_row if $context == 3")
         .details(
             "LOCATION is a symbol, FILE:LINE, a line of the current file, *ADDRESS, or `barrier` for the\n\
@@ -19,12 +20,12 @@ pub(super) const COMMANDS: &[Command] = &[
         ),
     Command::new("tbreak", USAGE, |call, arguments| set(call, arguments, true, false))
         .short(&["tb"])
-        .help("the same, but only once", "tbreak workers.s:32"),
+        .help("stop at a location once", "tbreak workers.s:32"),
     Command::new("hbreak", "[LOCATION] [on SET] [if EXPR] [print EXPR, ...]", |call, arguments| {
         set(call, arguments, false, true)
     })
     .short(&["hb"])
-    .help("the same by each tile's one hardware breakpoint, patching nothing", "hbreak add_sums"),
+    .help("stop by the tile's one hardware breakpoint, patching nothing", "hbreak add_sums"),
     Command::new("watch", "ADDRESS [BYTES] [on SET] [if EXPR] [print EXPR, ...]", watch)
         .help("stop after a store to a word; each tile has one watchpoint", "watch total")
         .details("As in GDB, `watch *ADDRESS` also watches the word at ADDRESS."),
@@ -42,7 +43,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("enable", "[N...]", |call, which| {
         each(call, which, "enabled", |session, id| session.enable_breakpoint(id, true))
     })
-    .help("turn them on again", "enable 1"),
+    .help("turn breakpoints on again", "enable 1"),
     Command::new("breakpoints", "", list).help("list the breakpoints, with their hits", "breakpoints"),
 ];
 
@@ -163,7 +164,7 @@ fn describe(session: &Session, breakpoint: &Breakpoint) -> (String, Value) {
         BreakpointKind::Patched(0) => ("breakpoint", "trap 0", vec![]),
         BreakpointKind::Patched(_) => ("breakpoint", "trap 1", vec!["by trap 1".into()]),
         BreakpointKind::Hardware => ("hardware breakpoint", "hardware", vec![]),
-        BreakpointKind::Watch(bytes) => ("watchpoint", "watch", vec![words::counted(bytes as usize, "byte")]),
+        BreakpointKind::Watch(bytes) => ("watchpoint", "watch", vec![counted(bytes, "byte")]),
     };
     let texts = |expressions: &[Expr]| expressions.iter().map(Expr::to_string).collect::<Vec<_>>();
     let (conditions, prints) = (texts(&spec.conditions), texts(&spec.prints));
@@ -172,7 +173,7 @@ fn describe(session: &Session, breakpoint: &Breakpoint) -> (String, Value) {
     notes.extend((!prints.is_empty()).then(|| format!("printing {}", prints.join(", "))));
     notes.extend(spec.temporary.then(|| "once".into()));
     notes.extend((!enabled).then(|| "disabled".into()));
-    notes.extend((hits > 0).then(|| words::counted(hits as usize, "hit")));
+    notes.extend((hits > 0).then(|| counted(hits, "hit")));
     notes.extend((ignore > 0).then(|| format!("ignoring the next {ignore}")));
     let notes: String = notes.iter().map(|note| format!(", {note}")).collect();
     let site = |(&address, tiles): (&Address, &TileSet)| {

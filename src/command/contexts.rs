@@ -8,6 +8,7 @@ use super::{Call, Command, CommandError, Outcome, Report, breakpoints, code, val
 use crate::arch::{Address, Csr, Register, Thread};
 use crate::image::{Backtrace, Image};
 use crate::session::{self, ThreadInfo};
+use crate::tdi::Fault;
 use crate::text::printable;
 use serde_json::{Map, Value, json};
 
@@ -26,7 +27,11 @@ pub(super) const COMMANDS: &[Command] = &[
         .details("With /f or /fh, the $a registers show as f32 or as pairs of f16. `csr` shows the others."),
     Command::new("info", "TOPIC", info)
         .short(&["i"])
-        .help("GDB's names for breakpoints, regs and threads, and: symbol ADDRESS, symbols [TEXT]", "info symbol $pc"),
+        .help("show symbols, and what GDB's info shows", "info symbol $pc")
+        .details(
+            "The topics are breakpoints, registers, threads, stack, frame, symbol ADDRESS, address SYMBOL,\n\
+ line LOCATION and symbols [TEXT].",
+        ),
 ];
 
 type Topic = (&'static str, fn(&mut Call<'_>, &str) -> Outcome);
@@ -117,6 +122,9 @@ fn backtrace(call: &mut Call<'_>, arguments: &str) -> Outcome {
     let most = if count.is_empty() { usize::MAX } else { call.count(count)? as usize };
     let program = call.session.program().clone();
     let show = |(thread, stack): (&Thread, session::Result<Backtrace>)| {
+        if stack.as_ref().is_err_and(|error| matches!(error.fault(), Some(Fault::Inactive))) {
+            return Ok(Report::worded("no stack: the worker is inactive", json!({ "frames": [], "incomplete": null })));
+        }
         let Backtrace { frames, incomplete } = stack?;
         let places: Vec<_> = frames.iter().take(most).map(|frame| frame.place(program.image(thread.tile))).collect();
         let mut lines: Vec<_> =

@@ -110,8 +110,7 @@ fn sleep(call: &mut Call<'_>, seconds: &str) -> Outcome {
 
 fn halt(call: &mut Call<'_>, arguments: &str) -> Outcome {
     words::none(arguments)?;
-    let stop = call.session.halt()?;
-    call.describe(&stop)
+    call.halt()
 }
 
 fn step(call: &mut Call<'_>, count: &str, step: Step) -> Outcome {

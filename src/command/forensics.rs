@@ -8,6 +8,7 @@ use super::{Call, Command, CommandError, Outcome, Report, code, words};
 use crate::arch::{Address, memory};
 use crate::expr::{Layout, Type};
 use crate::image::Image;
+use crate::text::counted;
 use serde_json::json;
 use std::ops::Range;
 
@@ -45,7 +46,7 @@ fn pattern(call: &mut Call<'_>, format: Format, parts: &[&str]) -> Result<(Vec<u
         let is_float = unit > 1 && (expression.kind() == Type::Float || format.letter == Some(Letter::Float));
         let spare = (value as i32).unbounded_shr(8 * unit as u32);
         if !is_float && spare != 0 && spare != -1 {
-            return Err(CommandError::input(format!("{value:#x} does not fit in {}", words::counted(unit, "byte"))));
+            return Err(CommandError::input(format!("{value:#x} does not fit in {}", counted(unit, "byte"))));
         }
         let layout = Layout { bytes: unit as u8, kind: if is_float { Type::Float } else { Type::Word } };
         bytes.extend(layout.store(value, expression.kind()));
@@ -74,8 +75,7 @@ fn range_or_all(call: &mut Call<'_>, text: &str) -> Result<(Address, Vec<u8>), C
 
 fn snapshot(call: &mut Call<'_>, range: &str) -> Outcome {
     let (address, bytes) = range_or_all(call, range)?;
-    let text =
-        format!("remembered {} at {}", words::counted(bytes.len(), "byte"), code::labelled(&call.image(), address));
+    let text = format!("remembered {} at {}", counted(bytes.len(), "byte"), code::labelled(&call.image(), address));
     let report = Report::worded(text, json!({ "address": address, "bytes": bytes.len() }));
     call.state.snapshots.insert(call.session.focus().tile, (address, bytes));
     Ok(report)
@@ -117,8 +117,7 @@ fn diff(call: &mut Call<'_>, arguments: &str) -> Outcome {
     let text = findings(runs.len(), "nothing has changed", |index| {
         let run = runs[index].clone();
         let place = paint(PLACE, code::labelled(&image, start + run.start as u32));
-        let (length, old, new) =
-            (words::counted(run.len(), "byte"), first_words(&old[run.clone()]), first_words(&new[run]));
+        let (length, old, new) = (counted(run.len(), "byte"), first_words(&old[run.clone()]), first_words(&new[run]));
         format!("{place}: {length}, {old} -> {new}")
     });
     let object = |run: &Range<usize>| {

@@ -7,6 +7,7 @@ use super::{Call, Command, CommandError, Outcome, Report, code, files, words};
 use crate::arch::{Address, Thread, memory};
 use crate::image::Image;
 use crate::session::{self, SessionError};
+use crate::text::counted;
 use serde_json::{Value, json};
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -139,7 +140,7 @@ fn strings(image: &Image, address: Address, bytes: &[u8], count: usize) -> Listi
 }
 
 fn moved(what: String, address: Address, bytes: usize) -> Outcome {
-    let text = format!("{} at {address} {}", words::counted(bytes, "byte"), crate::text::printable(&what));
+    let text = format!("{} at {address} {}", counted(bytes, "byte"), crate::text::printable(&what));
     Ok(Report::worded(text, json!({ "address": address, "bytes": bytes })))
 }
 

@@ -5,7 +5,7 @@ use super::style::{BAD, GOOD, PLACE, STRONG, paint};
 use super::{Call, CommandError, Outcome, Report, code, table, values};
 use crate::arch::{Address, Thread};
 use crate::image::Place;
-use crate::session::{BreakpointId, Event, Reason, Stop, Stream};
+use crate::session::{BreakpointId, Event, Reason, Stop, Stream, ThreadState};
 use crate::snapshot::Origin;
 use crate::text::printable;
 use serde_json::{Map, Value, json};
@@ -162,8 +162,7 @@ impl Call<'_> {
             Event::Interrupted if self.state.fails_on_interrupt => Err(CommandError::device("interrupted")),
             Event::Interrupted => {
                 self.state.interrupted = true;
-                let stop = self.session.halt()?;
-                self.describe(&stop)
+                self.halt()
             }
             Event::Reset => Err(CommandError::device("the card has been reset or reloaded")
                 .hint("the breakpoints are kept: `continue` plants them again")),
@@ -171,6 +170,23 @@ impl Call<'_> {
             Event::TimedOut => Err(self.explained(self.state.timed_out())),
             Event::Output { .. } | Event::Printed { .. } => Ok(Report::silent()),
         }
+    }
+
+    /// Holds every tile. A context that had stopped by itself says so, but that fails no script.
+    pub(super) fn halt(&mut self) -> Outcome {
+        let mut stop = self.session.halt()?;
+        if let Some(status) = self.session.exit_status() {
+            return self.conclude(Event::Exited(status));
+        }
+        if let ThreadState::Stopped(reason) = self.session.thread(stop.thread)?.state
+            && (reason.is_fatal() || matches!(reason, Reason::Trap(_)))
+        {
+            stop.reason = reason;
+        }
+        let failed_before = self.state.program_failed;
+        let report = self.describe(&stop);
+        self.state.program_failed = failed_before;
+        report
     }
 
     /// Adds `why`'s verdict, which has all the time that it needs.

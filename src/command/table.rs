@@ -137,10 +137,15 @@ pub(crate) fn find(typed: &str) -> Result<&'static Command, CommandError> {
     match &all().filter(begun).collect::<Vec<_>>()[..] {
         [] if unknown.next_step().is_none() => Err(unknown.hint("`help` lists the commands")),
         [] => Err(unknown),
-        [only] => Ok(only),
+        // `bre` means `break`, though `breakpoints` starts so too.
+        several
+            if let Some(stem) = several.iter().find(|stem| several.iter().all(|it| it.name.starts_with(stem.name))) =>
+        {
+            Ok(stem)
+        }
         several => {
             let names: Vec<_> = several.iter().map(|command| command.name).collect();
-            Err(CommandError::input(format!("{typed:?} could be {}", names.join(" or "))))
+            Err(CommandError::input(format!("{typed:?} could be any of {}", names.join(", "))))
         }
     }
 }

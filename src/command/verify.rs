@@ -1,10 +1,10 @@
 //! The command that compares memory with the program.
 
 use super::style::{BAD, PLACE, paint};
-use super::words::counted;
 use super::{Call, Command, CommandError, Outcome, Report};
 use crate::inspect::verify::{Verification, verify};
 use crate::session::Session;
+use crate::text::counted;
 use std::{fmt, sync::atomic::Ordering};
 
 pub(super) const COMMANDS: &[Command] =

@@ -126,11 +126,6 @@ pub(crate) fn unknown<T: AsRef<str>>(what: &str, name: &str, known: impl IntoIte
     }
 }
 
-/// `1 byte` or `4 bytes`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Splits `TARGET = VALUE` at the first `=` that is no part of a comparison.
 pub(crate) fn assignment(text: &str) -> Option<(&str, &str)> {
     let is_lone = |at: usize| !text[..at].ends_with(['=', '!', '<', '>']) && !text[at + 1..].starts_with('=');

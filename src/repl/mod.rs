@@ -83,7 +83,10 @@ impl<'a> Repl<'a> {
                 image: self.session.program().image(self.session.focus().tile).clone(),
             };
             match self.input.next(prompt, TICK)? {
-                Some(Event::Line(line)) => self.take(line),
+                // What is pasted comes as one text.
+                Some(Event::Line(text)) => {
+                    text.trim_end().split('\n').for_each(|line| self.take(line, !text.contains('\n')))
+                }
                 Some(Event::Interrupt) => self.interrupt(),
                 Some(Event::End) => break,
                 None => self.attend(),
@@ -94,12 +97,15 @@ impl<'a> Repl<'a> {
         Ok((failed && !self.is_interactive).then_some(Failure::Check))
     }
 
-    fn take(&mut self, typed: String) {
-        let line = if typed.trim().is_empty() { self.again.take().unwrap_or(typed) } else { typed };
+    fn take(&mut self, typed: &str, may_repeat: bool) {
+        if self.interpreter.has_quit() {
+            return;
+        }
+        let line = self.again.take().filter(|_| may_repeat && typed.trim().is_empty()).unwrap_or(typed.into());
         self.session.interrupt_flag().store(self.signals.ending(), Ordering::Relaxed);
         let outcome = match self.script.feed(None, &line).transpose() {
             Some(statement) => statement.and_then(|it| self.interpreter.run(self.session, &it, &mut self.terminal)),
-            None => return self.again = None,
+            None => return,
         };
         self.again = command::when_repeated(&line).filter(|_| self.is_interactive && outcome.is_ok());
         match outcome {
@@ -115,7 +121,7 @@ impl<'a> Repl<'a> {
     fn interrupt(&mut self) {
         (self.script, self.again) = Default::default();
         if self.interpreter.is_running() {
-            self.take("halt".into());
+            self.take("halt", false);
         } else {
             self.terminal.remark("`halt` holds every tile, and `quit` or Ctrl-D leaves");
         }

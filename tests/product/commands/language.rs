@@ -46,7 +46,7 @@ fn each_mistake_gets_its_cause_and_what_to_try() {
     for (line, message, hint) in [
         ("contniue", "no command \"contniue\"", "did you mean continue?"),
         ("run", "no command", "`continue` runs it"),
-        ("re", "could be resume or", ""),
+        ("re", "could be any of resume, ", ""),
         ("break add_rwo", "no symbol add_rwo", "did you mean add_row?"),
         ("break main if *totl", "no symbol totl", "did you mean total?"),
         ("break main on 1", "tile 1 is not among", "--tiles"),

@@ -47,6 +47,14 @@ fn tab_completes_commands_symbols_and_registers_and_history_lasts() {
 }
 
 #[test]
+fn lines_that_are_typed_ahead_or_pasted_all_run() {
+    let scratch = Scratch::new();
+    let mut repl = start(&scratch, &[&workers()], "1");
+    repl.types("let $a = 40\rlet $b = $a + 1\rprint $b + 1\r").shows("= 42");
+    repl.answers("\x1b[200~stepi\n\nprint $pc - _start\n\x1b[201~\r", "_start = 4\r");
+}
+
+#[test]
 fn ctrl_c_halts_the_program_and_never_quits() {
     let scratch = Scratch::new();
     let mut repl = start(&scratch, &[&scratch.file("spin.s", SPINNER)], "1");
