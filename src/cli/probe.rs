@@ -1,7 +1,8 @@
 //! `ipudbg probe`: the hardware experiments.
 
 use crate::arch::{Tile, TileSet, Traits};
-use crate::probe::{self, Plan};
+use crate::probe::{self, Findings, Plan};
+use crate::repl::signals::CtrlC;
 use crate::session::SessionError;
 use crate::target::Target;
 use crate::tdi::StateFiles;
@@ -33,29 +34,28 @@ pub(super) struct Probe {
 
 impl Probe {
     pub fn run(self) -> super::Ending {
-        let files = StateFiles::for_device(&self.device);
         let target = Target::device(&self.device).tiles(TileSet::all()).traits(Traits::default());
-        let mut session = target.record(self.record).open()?;
-        let tile = self.spare_tile.or(self.tile).unwrap_or_default();
-        let plan = Plan { tile, is_spare: self.spare_tile.is_some(), skip: self.skip };
-        let findings = probe::run(&mut session, &plan, files.load_traits().map_err(SessionError::from)?);
-        session.take_notices().iter().for_each(|notice| super::notice(notice));
-        let findings = findings?;
-        let saved = files.save_traits(findings.traits);
-        super::tools::print(|out| {
-            if !self.json {
-                return write!(out, "{findings}");
-            }
-            let mut object = serde_json::json!({ "command": "probe", "ok": saved.is_ok() });
-            if let (Some(object), serde_json::Value::Object(fields)) =
-                (object.as_object_mut(), serde_json::to_value(&findings)?)
-            {
-                object.extend(fields);
-            }
-            writeln!(out, "{object}")
-        })?;
-        saved.map_err(SessionError::from)?;
-        super::notice(&format!("the traits are saved in {}", printable(&files.traits().to_string_lossy())));
-        Ok(Default::default())
+        super::with_session(target.record(self.record.clone()).open()?, CtrlC::Quits, |session, _| {
+            let files = StateFiles::for_device(&self.device);
+            let tile = self.spare_tile.or(self.tile).unwrap_or_default();
+            let plan = Plan { tile, is_spare: self.spare_tile.is_some(), skip: self.skip.clone() };
+            let findings = probe::run(session, &plan, files.load_traits().map_err(SessionError::from)?)?;
+            let saved = files.save_traits(findings.traits);
+            super::tools::print(|out| match self.json {
+                true => writeln!(out, "{}", serde_json::to_string(&Json { command: "probe", ok: saved.is_ok(), findings })?),
+                false => write!(out, "{findings}"),
+            })?;
+            saved.map_err(SessionError::from)?;
+            super::notice(&format!("the traits are saved in {}", printable(&files.traits().to_string_lossy())));
+            Ok(None)
+        })
     }
+}
+
+#[derive(serde::Serialize)]
+struct Json {
+    command: &'static str,
+    ok: bool,
+    #[serde(flatten)]
+    findings: Findings,
 }

@@ -14,6 +14,7 @@ use crate::arch::{Tile, TileSet, TileStatus, Traits, tdi};
 use crate::session::{Session, SessionError};
 use bench::{Bench, Obstacle};
 use experiments::{EXPERIMENTS, Experiment, Stage};
+use std::sync::atomic::Ordering;
 
 /// What to run, and where.
 #[derive(Clone, Debug, Default)]
@@ -52,7 +53,7 @@ impl Observation {
 }
 
 /// Runs the experiments. `session` covers the whole chip, with cautious traits, and `known` is what
-/// earlier probes found.
+/// earlier probes found. After an interrupt the rest are skipped.
 pub fn run(session: &mut Session, plan: &Plan, known: Traits) -> Result<Findings, SessionError> {
     let mut bench = Bench::new(session, plan.tile);
     let mut found = Vec::new();
@@ -93,7 +94,7 @@ fn stage(bench: &mut Bench, stage: Stage, plan: &Plan, found: &mut Vec<Finding>)
 }
 
 fn perform(bench: &mut Bench, experiment: &Experiment, plan: &Plan) -> Result<(Verdict, String), SessionError> {
-    if plan.skip.iter().any(|name| name == experiment.name) {
+    if plan.skip.iter().any(|name| name == experiment.name) || bench.session.interrupt_flag().load(Ordering::Relaxed) {
         return Ok((Verdict::NotRun, "it was skipped".into()));
     } else if experiment.stage != Stage::Harmless && !plan.is_spare {
         return Ok((Verdict::NotRun, "it needs --spare-tile".into()));

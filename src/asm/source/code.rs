@@ -32,7 +32,7 @@ impl Assembler<'_> {
         };
         let draft = draft.map_err(|problem| match instruction::is_mnemonic(&mnemonic) {
             true => problem,
-            false => instruction::unknown(word, instruction::mnemonics().map(|name| name).chain(self.expander.names())),
+            false => instruction::unknown(word, instruction::mnemonics().map(|name| -> &str { name }).chain(self.expander.names())),
         })?;
         let statement = self.statement.clone();
         let Some(bundle) = &mut self.bundle else { return self.issue([(draft, statement)]) };
@@ -60,7 +60,7 @@ impl Assembler<'_> {
         let part = |mask| Operand::Value(value.clone().then(Operator::And, mask));
         let low = Draft::new("setzi", smallvec![register.clone(), part(low_bits)])?;
         self.issue([(low, self.statement.clone())])?;
-        // An address has no more than 20 bits.
+        // An address in a tile has 20 bits, also with a small offset.
         if known
             .is_some_and(|known| known.number & !low_bits == 0 && (known.section.is_none() || known.number < 1 << 16))
         {

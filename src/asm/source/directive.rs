@@ -114,6 +114,7 @@ fn set(asm: &mut Assembler, cursor: &mut Cursor) -> Result<(), Problem> {
 
 fn bind(asm: &mut Assembler, cursor: &mut Cursor, binding: Binding) -> Result<(), Problem> {
     cursor.list(|cursor| {
+        asm.symbols.count_term(cursor.offset())?;
         asm.symbols.named(&cursor.name()?).binding = binding;
         Ok(())
     })

@@ -113,6 +113,7 @@ impl Expr {
         if depth > DEEPEST {
             return Err(Problem::new(offset, format!("this expression nests more than {DEEPEST} deep")));
         }
+        symbols.count_term(offset)?;
         if let Some(float) = Float::parse(cursor)? {
             self.terms.push(Term::Number(float.bits().into()));
             return Ok(());

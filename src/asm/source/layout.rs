@@ -5,13 +5,14 @@ use super::{Assembler, Cursor, Statement};
 use crate::arch::memory;
 use crate::asm::error::Problem;
 use crate::asm::object::{Section, SectionKind, Value};
+use std::sync::LazyLock;
 
 pub const TILE_BYTES: u32 = memory::END - memory::BASE;
 
 /// Fills `bytes`, which end at a multiple of 4, with as many `nop`s as fit.
 pub fn fill_with_nops(bytes: &mut [u8]) {
-    let nop = crate::isa::rows::SETZI_MMMN_ZI.pack(&[14, 0]).to_le_bytes();
-    bytes.rchunks_exact_mut(4).for_each(|word| word.copy_from_slice(&nop));
+    static NOP: LazyLock<u32> = LazyLock::new(|| super::encode("nop", &|_| None).expect("nop is an alias"));
+    bytes.rchunks_exact_mut(4).for_each(|word| word.copy_from_slice(&NOP.to_le_bytes()));
 }
 
 fn kind_by_name(name: &str) -> SectionKind {

@@ -7,6 +7,9 @@ use crate::asm::object::{Binding, Definition, Symbol, VERTEX_PREFIX, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
+/// Expressions and symbols are kept until linking, so this bounds the memory that they take.
+const MOST_TERMS: usize = 1 << 21;
+
 #[derive(Default)]
 pub struct Symbols {
     pub all: Vec<Symbol>,
@@ -17,12 +20,22 @@ pub struct Symbols {
     variables: FxHashSet<usize>,
     last_numbered: FxHashMap<u32, usize>,
     next_numbered: FxHashMap<u32, usize>,
+    terms: usize,
 }
 
 impl Symbols {
     fn add(&mut self, symbol: Symbol) -> usize {
         self.all.push(symbol);
         self.all.len() - 1
+    }
+
+    /// Counts a number or a name, which was written at `offset`.
+    pub fn count_term(&mut self, offset: usize) -> Result<(), Problem> {
+        self.terms += 1;
+        if self.terms > MOST_TERMS {
+            return Err(Problem::new(offset, format!("the source has more than {MOST_TERMS} numbers and names")));
+        }
+        Ok(())
     }
 
     /// The symbol that `name` means at this point, whether or not it is defined yet.

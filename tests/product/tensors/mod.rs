@@ -4,8 +4,9 @@ mod verify;
 
 use crate::image::writer::Package;
 use crate::support::{Outcome, Scratch};
-use ipudbg::arch::Tile;
-use ipudbg::inspect::tensor::Array;
+use ipudbg::arch::{Address, Tile, TileSet};
+use ipudbg::image::{Binding, BindingKind, Slice};
+use ipudbg::inspect::tensor::{Array, Tensor, TensorError};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -140,6 +141,27 @@ fn a_layout_that_does_not_add_up_is_refused() {
     ] {
         on_two_tiles(&Scratch::new(), &[], &[&format!("tensor u = {layout}")]).exits(2).complains(expected);
     }
+}
+
+#[test]
+fn copies_count_once_and_a_bad_one_is_found() {
+    let slice = |tile, address, offset, size| Slice { tile: Tile::new(tile).unwrap(), address: Address(address), offset, size };
+    let program = ipudbg::asm::load_source("program.s", PROGRAM).unwrap();
+    let mut session = ipudbg::Target::simulator(program).tiles("0-1".parse::<TileSet>().unwrap()).open().unwrap();
+    session.write_memory(Tile::new(1).unwrap(), Address(0x60004), &f32::NAN.to_le_bytes()).unwrap();
+    let mut look = |slices| {
+        let binding = Binding { name: "w".into(), kind: BindingKind::Weight, dtype: "f32".into(), shape: vec![4], slices };
+        let tensor = Tensor::of_binding(&binding).unwrap();
+        let gathered = tensor.gather(&mut session, &mut |_, _| Ok::<_, TensorError>(())).unwrap();
+        (gathered.summary(), gathered.into_array().err().map(|error| error.to_string()).unwrap_or_default())
+    };
+    let (summary, refusal) = look(vec![slice(0, 0x60000, 0, 12), slice(1, 0x60008, 8, 8)]);
+    assert_eq!((summary.elements_read, summary.mean.unwrap().value, &*refusal), (4, 1.0, ""));
+    let (summary, refusal) = look(vec![slice(0, 0x60000, 0, 16), slice(1, 0x60000, 0, 16)]);
+    assert_eq!((summary.non_finite[0].tile.number(), summary.non_finite[0].address), (1, Address(0x60004)));
+    assert!(refusal.contains("the one on tile 1 differs"), "{refusal}");
+    let (summary, refusal) = look(vec![slice(0, 0x60000, 0, 4), slice(0, 0x6000c, 12, 4)]);
+    assert_eq!((summary.min.unwrap().value, &*refusal), (0.5, "2 elements of w are on no tile"));
 }
 
 proptest! {
