@@ -51,9 +51,9 @@ fn refusal(complaint: Complaint, messages: &str) -> Complaint {
 /// The preprocessor's output, or its messages if it refuses.
 fn attempt(path: &Path, options: &LoadOptions) -> io::Result<Result<String, String>> {
     if !path.is_file() {
- return Err(io::Error::other("it can be read only once, expected a plain file"));
-}
- let folder = tempfile::tempdir()?;
+        return Err(io::Error::other("it can be read only once, expected a plain file"));
+    }
+    let folder = tempfile::tempdir()?;
     for (name, text) in header::files() {
         let header = folder.path().join(name);
         fs::create_dir_all(header.parent().unwrap_or(folder.path()))?;

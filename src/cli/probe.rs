@@ -42,7 +42,9 @@ impl Probe {
             let findings = probe::run(session, &plan, files.load_traits().map_err(SessionError::from)?)?;
             let saved = files.save_traits(findings.traits);
             super::tools::print(|out| match self.json {
-                true => writeln!(out, "{}", serde_json::to_string(&Json { command: "probe", ok: saved.is_ok(), findings })?),
+                true => {
+                    writeln!(out, "{}", serde_json::to_string(&Json { command: "probe", ok: saved.is_ok(), findings })?)
+                }
                 false => write!(out, "{findings}"),
             })?;
             saved.map_err(SessionError::from)?;

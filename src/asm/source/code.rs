@@ -32,7 +32,10 @@ impl Assembler<'_> {
         };
         let draft = draft.map_err(|problem| match instruction::is_mnemonic(&mnemonic) {
             true => problem,
-            false => instruction::unknown(word, instruction::mnemonics().map(|name| -> &str { name }).chain(self.expander.names())),
+            false => instruction::unknown(
+                word,
+                instruction::mnemonics().map(|name| -> &str { name }).chain(self.expander.names()),
+            ),
         })?;
         let statement = self.statement.clone();
         let Some(bundle) = &mut self.bundle else { return self.issue([(draft, statement)]) };

@@ -13,7 +13,7 @@ pub type Operands = SmallVec<[Operand; 5]>;
 /// The rows of a mnemonic, in order of preference: signed immediates come first.
 pub fn rows_named(mnemonic: &str) -> &'static [&'static Row] {
     static BY_MNEMONIC: LazyLock<FxHashMap<&str, Vec<&Row>>> = LazyLock::new(|| {
-        let mut rows: Vec<&Row> = ROWS.iter().copied().collect();
+        let mut rows: Vec<&Row> = ROWS.to_vec();
         let has = |row: &Row, kind| row.operands.iter().any(|operand| operand.kind == kind);
         rows.sort_by_key(|row| (!has(row, Kind::Signed), has(row, Kind::Upper)));
         let mut by_mnemonic = FxHashMap::<_, Vec<_>>::default();

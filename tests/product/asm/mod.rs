@@ -38,7 +38,7 @@ fn words(source: &str) -> Vec<u32> {
 }
 
 fn message(program: Result<Program, LoadError>) -> String {
-    let error = program.err().expect("it should be refused");
+    let error = program.expect_err("it should be refused");
     format!("{error}\nhint: {}", error.hint().unwrap_or_default())
 }
 

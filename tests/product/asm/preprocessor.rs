@@ -56,8 +56,8 @@ fn a_small_s_file_is_preprocessed_only_if_it_has_directives() {
     scratch.run(&["disasm", "defines.s"]).exits(0).prints("zero $m3");
     let without_cpp = |name| finish(scratch.ipudbg(&["disasm", name]).env("PATH", scratch.path("")), "");
     let mut piped = scratch.command("sh");
-piped.args(["-c", "cat defines.s | $0 disasm /dev/stdin", env!("CARGO_BIN_EXE_ipudbg")]);
-finish(&mut piped, "").exits(2).complains("expected a plain file");
-without_cpp("plain.s").exits(0).prints("nop");
+    piped.args(["-c", "cat defines.s | $0 disasm /dev/stdin", env!("CARGO_BIN_EXE_ipudbg")]);
+    finish(&mut piped, "").exits(2).complains("expected a plain file");
+    without_cpp("plain.s").exits(0).prints("nop");
     without_cpp("defines.s").exits(2).complains("install the C preprocessor");
 }

@@ -145,12 +145,14 @@ fn a_layout_that_does_not_add_up_is_refused() {
 
 #[test]
 fn copies_count_once_and_a_bad_one_is_found() {
-    let slice = |tile, address, offset, size| Slice { tile: Tile::new(tile).unwrap(), address: Address(address), offset, size };
+    let slice =
+        |tile, address, offset, size| Slice { tile: Tile::new(tile).unwrap(), address: Address(address), offset, size };
     let program = ipudbg::asm::load_source("program.s", PROGRAM).unwrap();
     let mut session = ipudbg::Target::simulator(program).tiles("0-1".parse::<TileSet>().unwrap()).open().unwrap();
     session.write_memory(Tile::new(1).unwrap(), Address(0x60004), &f32::NAN.to_le_bytes()).unwrap();
     let mut look = |slices| {
-        let binding = Binding { name: "w".into(), kind: BindingKind::Weight, dtype: "f32".into(), shape: vec![4], slices };
+        let binding =
+            Binding { name: "w".into(), kind: BindingKind::Weight, dtype: "f32".into(), shape: vec![4], slices };
         let tensor = Tensor::of_binding(&binding).unwrap();
         let gathered = tensor.gather(&mut session, &mut |_, _| Ok::<_, TensorError>(())).unwrap();
         (gathered.summary(), gathered.into_array().err().map(|error| error.to_string()).unwrap_or_default())
