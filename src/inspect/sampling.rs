@@ -36,6 +36,12 @@ impl Failures {
         self.0.entry(cause(error)).or_default().insert(tile);
     }
 
+    /// Adds those of `tiles` that have no failure yet.
+    pub fn add_unless_listed(&mut self, tiles: &TileSet, reason: &str) {
+        let new = self.0.values().fold(tiles.clone(), |new, listed| new.without(listed));
+        self.0.extend((!new.is_empty()).then(|| (reason.into(), new)));
+    }
+
     /// A value, with any failure noted. A context that is running or has gone is no failure of its tile.
     pub fn keep<T>(&mut self, tile: Tile, result: Result<T, SessionError>) -> Option<T> {
         let is_failure = |error: &&SessionError| !matches!(error.fault(), Some(Fault::Inactive | Fault::Running));

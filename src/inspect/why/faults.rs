@@ -15,6 +15,9 @@ use std::collections::BTreeMap;
 /// Only this many findings get the evidence that costs more reads.
 const MOST_DETAILED: usize = 6;
 
+const STRUCK: &str = "it is valid here: a `runall` faults the workers that are active,\n\
+                      and a virtual card stops so at what it does not simulate";
+
 fn kind_of(activity: &Activity) -> Option<(Kind, &Reason)> {
     let Activity::Stopped(reason) = activity else { return None };
     let kind = match reason {
@@ -117,7 +120,7 @@ fn add_evidence(
 
     if let Some(exception) = exception.filter(|_| !chip.reachable(session, vec![thread]).is_empty()) {
         let numbered = (0..16).flat_map(|number| [Register::M(number), Register::A(number)]);
-        let control = [csr::CCCSLOAD, csr::OUTGOING_BASE, csr::FP_STS].map(Register::Csr);
+        let control = [csr::CCCSLOAD, csr::OUTGOING_BASE, csr::FP_STS, csr::FP_CTL].map(Register::Csr);
         let wanted: Vec<_> =
             numbered.chain(control).filter(|each| each.exists_in(thread.context)).map(|each| (thread, each)).collect();
         let values =
@@ -196,10 +199,11 @@ impl Scene<'_> {
                 "runall needs all six workers inactive, and faults those that are not: a `sync 2` may be missing"
                     .into(),
             ),
-            (Exception::Fp, ..) => (
-                "flags",
-                format!("$FP_STS is {}", csr::FP_STS.describe(*self.registers.get(&Register::Csr(csr::FP_STS))?)),
-            ),
+            (Exception::InvalidInstr, ..) => ("word", STRUCK.into()),
+            (Exception::Fp, ..) => {
+                let shown = |csr: Csr| Some(format!("${csr} = {}", csr.describe(*self.registers.get(&Register::Csr(csr))?)));
+                ("flags", format!("{}, {}", shown(csr::FP_CTL)?, shown(csr::FP_STS)?))
+            }
             _ => return None,
         })
     }

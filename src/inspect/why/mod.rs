@@ -14,6 +14,7 @@ mod watch;
 pub use finding::{Diagnosis, Evidence, Finding, Group, Kind, Suspect};
 
 use super::exchange;
+use super::threads::counted;
 use crate::arch::{Thread, TileSet};
 use crate::session::{Result, Session};
 use watch::Chip;
@@ -38,7 +39,7 @@ pub fn why(session: &mut Session, tiles: &TileSet) -> Result<Diagnosis> {
                 .instructions
                 .first()
                 .map(|culprit| (Thread::supervisor(culprit.tile), Some(culprit.place.clone())));
-            let finding = Finding::new(Kind::ExchangeMistake, first.message.clone()).blaming(culprits).then("exchange");
+            let finding = Finding::new(Kind::ExchangeMistake, format!("the exchange checker finds {}", counted(mistakes.len(), "mistake"))).blaming(culprits).then("exchange");
             let position = findings.iter().position(|other| other.kind > Kind::ExchangeMistake);
             findings.insert(position.unwrap_or(findings.len()), finding);
         }

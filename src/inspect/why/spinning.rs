@@ -44,8 +44,9 @@ pub fn findings(session: &mut Session, chip: &mut Chip) -> Vec<Finding> {
     let mut findings: Vec<_> = alike.iter().map(|firsts| deadlock(chip, &waits, &cycles, firsts)).collect();
 
     let mut groups = fold(stuck.into_iter(), |thread| chip.place(thread).map(|place| (place.function, place.offset)));
-    // A context that polls a word which another stuck one would write is a victim of that one.
-    groups.sort_by_key(|group| waits.on.contains_key(&group[0]));
+    // One that polls may only be a victim, and surely is if another stuck context would write its word.
+    let polls = |thread| loop_of(chip, thread).is_some_and(|found| !found.polled.is_empty());
+    groups.sort_by_key(|group| (polls(group[0]), waits.on.contains_key(&group[0])));
     for (index, group) in groups.iter().enumerate() {
         let lap = loop_of(chip, group[0]).map(|found| found.instructions.clone()).unwrap_or_default();
         let callers =
