@@ -3,7 +3,7 @@
 use super::sampling::{self, Failures};
 use super::threads::{contexts_phrase, counted, tiles_phrase};
 use super::{Threads, Unread};
-use crate::arch::{Address, Context, ContextSet, State, Thread, TileSet};
+use crate::arch::{Address, Context, ContextSet, Register, State, Thread, TileSet};
 use crate::image::{Image, Place, Site};
 use crate::session::{Reason, Result, Sample, Session, ThreadState};
 use crate::tdi::Fault;
@@ -108,10 +108,12 @@ fn collect(session: &mut Session, tiles: &TileSet, failures: &mut Failures) -> R
         }
     }
     let backtraces = session.backtraces(&threads(&mut to_unwind, &found));
+    let mut refusing = Vec::new();
     for (index, backtrace) in to_unwind.into_iter().zip(backtraces) {
         let (thread, stack) = &mut found[index];
         match backtrace {
             Ok(backtrace) => {
+                refusing.extend(backtrace.frames[0].sp.is_none().then_some((*thread, Register::STACK)));
                 let was_waiting = stack.sites[0] + 4 == backtrace.frames[0].pc && !stack.is_passing;
                 stack.sites.truncate(usize::from(was_waiting));
                 stack.sites.extend(backtrace.frames.iter().skip(usize::from(was_waiting)).map(|frame| frame.site));
@@ -124,6 +126,10 @@ fn collect(session: &mut Session, tiles: &TileSet, failures: &mut Failures) -> R
                 failures.keep::<()>(thread.tile, Err(error));
             }
         }
+    }
+    // The unwinder knows only that a register was unavailable. Asking for it gives the reason.
+    for ((thread, _), result) in refusing.iter().zip(session.registers(&refusing)) {
+        failures.keep(thread.tile, result);
     }
     Ok(found)
 }

@@ -29,7 +29,7 @@ fn the_package_has_its_tiles_symbols_and_tensors() {
 
 #[test]
 fn the_package_unwinds_at_every_instruction() {
-    assert!(truth::check_every_step(sum4(), None, 1000) > 80);
+    assert!(truth::check_every_step(sum4(), None, 1000).len() > 80);
 }
 
 #[test]
@@ -54,6 +54,6 @@ fn the_compiled_object_unwinds_at_every_instruction() {
         );
         let paths = [scratch.file("driver.s", driver).into(), sample("scale.o")];
         let program = ipudbg::asm::load(&paths, &Default::default()).unwrap();
-        assert!(truth::check_every_step(program, None, 1000) > 25);
+        assert!(truth::check_every_step(program, None, 1000).len() > 25);
     }
 }

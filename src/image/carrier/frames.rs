@@ -28,7 +28,8 @@ pub fn table(image: &Image, pieces: &[Piece<'_>]) -> FrameTable {
     let analysis = image.analysis();
     let mut inline_data: Vec<_> = analysis.calls().map(|(call, _)| call.data.clone()).collect();
     inline_data.retain(|data| !data.is_empty());
-    let writer = Writer { inline_data };
+    let links_through_arguments = analysis.calls().any(|(call, _)| is_argument(call.link));
+    let writer = Writer { inline_data, links_through_arguments };
     // A debugger looks a caller up at one byte before its return address, so that byte gets a row of its own.
     let waiting: FxHashMap<_, _> = analysis.calls().map(|(call, rule)| (call.data.end - 1, rule)).collect();
 
@@ -62,6 +63,11 @@ pub fn table(image: &Image, pieces: &[Piece<'_>]) -> FrameTable {
 
 struct Writer {
     inline_data: Vec<Range<Address>>,
+    links_through_arguments: bool,
+}
+
+fn is_argument(register: u8) -> bool {
+    u32::from(register) < abi::ARGUMENTS
 }
 
 impl Writer {
@@ -84,6 +90,10 @@ impl Writer {
         changes.extend(restored().filter(|(number, _)| differs(*number)).map(|(number, register)| {
             match new.saved[usize::from(number)] {
                 None => Cfi::Undefined(register),
+                // A spilled argument is the callee's own variable, which it may have changed through a pointer.
+                Some(Location { in_memory: true, .. }) if is_argument(number) && !self.links_through_arguments => {
+                    Cfi::Undefined(register)
+                }
                 Some(location) if location == Location::register(number) => Cfi::SameValue(register),
                 Some(location) if location.in_memory && location.add == 0 => Cfi::Expression(register, start(location)),
                 Some(location) if location.base < FIRST_KEPT_A => Cfi::ValExpression(register, value(location)),

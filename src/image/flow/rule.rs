@@ -109,7 +109,8 @@ pub fn locate(state: &State) -> Saved {
             (address, _) => matches!(address.origin(), Some(SP | NEW_STACK)),
         };
         if let Some(location) = reach(state, slot) {
-            offer(slot.value, if is_live { Rank::LiveSlot } else { Rank::OtherMemory }, location);
+            let is_safe = is_live && slot.value.origin() != Some(SP);
+            offer(slot.value, if is_safe { Rank::LiveSlot } else { Rank::OtherMemory }, location);
         }
     }
     best.map(|found| found.map(|(_, location)| location))

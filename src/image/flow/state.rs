@@ -143,7 +143,9 @@ impl State {
         }
         let before = self.slots.len();
         self.slots.retain(|slot| slot.address != address);
-        let kept = value.origin().is_some() && self.slots.len() < MOST_SLOTS;
+        // A pointer to a local is data, which a callee may change unseen. Only `$sp` itself is ever saved.
+        let is_local = matches!(value.origin(), Some(SP | NEW_STACK)) && value != self.get(SP);
+        let kept = value.origin().is_some() && !is_local && self.slots.len() < MOST_SLOTS;
         self.slots.extend(kept.then_some(Slot { address, value }));
         kept || self.slots.len() != before
     }

@@ -20,7 +20,9 @@ pub fn add(session: &mut Session, chip: &mut Chip, findings: &mut Vec<Finding>) 
     let tiles = chip.reach(session, &choose(chip, findings))?;
     let verified = verify(session, &tiles, &mut |_, _| Ok::<_, SessionError>(()));
     let Some(verified) = chip.failures.keep(tiles.first().unwrap_or_default(), verified) else { return Ok(()) };
-    verified.unavailable.iter().for_each(|unread| chip.failures.add_unless_listed(&unread.tiles, "no context takes injection, so its code was not compared"));
+    verified.unavailable.iter().for_each(|unread| {
+        chip.failures.add_unless_listed(&unread.tiles, "no context takes injection, so its code was not compared")
+    });
     let mut differences = verified.differences;
     differences.retain(|difference| !is_patched_row(difference));
     let explains = |difference: &Difference, suspect: &Suspect| {

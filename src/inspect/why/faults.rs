@@ -201,7 +201,8 @@ impl Scene<'_> {
             ),
             (Exception::InvalidInstr, ..) => ("word", STRUCK.into()),
             (Exception::Fp, ..) => {
-                let shown = |csr: Csr| Some(format!("${csr} = {}", csr.describe(*self.registers.get(&Register::Csr(csr))?)));
+                let shown =
+                    |csr: Csr| Some(format!("${csr} = {}", csr.describe(*self.registers.get(&Register::Csr(csr))?)));
                 ("flags", format!("{}, {}", shown(csr::FP_CTL)?, shown(csr::FP_STS)?))
             }
             _ => return None,

@@ -39,7 +39,12 @@ pub fn why(session: &mut Session, tiles: &TileSet) -> Result<Diagnosis> {
                 .instructions
                 .first()
                 .map(|culprit| (Thread::supervisor(culprit.tile), Some(culprit.place.clone())));
-            let finding = Finding::new(Kind::ExchangeMistake, format!("the exchange checker finds {}", counted(mistakes.len(), "mistake"))).blaming(culprits).then("exchange");
+            let finding = Finding::new(
+                Kind::ExchangeMistake,
+                format!("the exchange checker finds {}", counted(mistakes.len(), "mistake")),
+            )
+            .blaming(culprits)
+            .then("exchange");
             let position = findings.iter().position(|other| other.kind > Kind::ExchangeMistake);
             findings.insert(position.unwrap_or(findings.len()), finding);
         }

@@ -23,6 +23,7 @@ function _start
         call $lr, link_in_a_global
         call $lr, link_moves
         call $lr, pushes
+        call $lr, points_at_a_local
         call $lr, inline_callers
         call $lr, through_pointers
         call $lr, tail_caller
@@ -173,6 +174,25 @@ function pushes
         ld32step $lr, $mzero, $sp+=, 1
         br $lr
 end pushes
+
+// It keeps a pointer into its own frame, which its callee moves.
+function points_at_a_local
+        add $sp, $sp, -16
+        st32 $lr, $sp, $mzero, 3
+        st32 $sp, $sp, $mzero, 1
+        mov $m0, $sp
+        call $lr, advances
+        ld32 $lr, $sp, $mzero, 3
+        add $sp, $sp, 16
+        br $lr
+end points_at_a_local
+
+function advances
+        ld32 $m1, $m0, $mzero, 1
+        add $m1, $m1, 4
+        st32 $m1, $m0, $mzero, 1
+        br $lr
+end advances
 
 // Some of the data here decodes as instructions.
 function inline_callers

@@ -1,7 +1,8 @@
 //! Programs, their names and their call stacks.
 
-mod carrier;
+mod compiled;
 mod flow;
+mod gdb;
 mod names;
 mod packages;
 mod truth;

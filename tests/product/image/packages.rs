@@ -157,7 +157,7 @@ fn exercise(program: &Program) {
 
 #[test]
 fn a_damaged_file_is_refused_or_usable() {
-    let originals = [package().bytes(), elf(), super::carrier::compiled_elf()];
+    let originals = [package().bytes(), elf(), super::compiled::compiled_elf()];
     let config = Config { cases: 300, failure_persistence: None, rng_seed: RngSeed::Fixed(4), ..Config::default() };
     let damage =
         prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![Just(0), Just(0xff), any::<u8>()]), 1..6);

@@ -43,9 +43,9 @@ impl TrueStack {
     }
 }
 
-/// Runs the lowest tile of `program`, workers first, for at most `limit` steps. Returns how many it checked.
+/// Runs the lowest tile of `program`, workers first, for at most `limit` steps. Returns the stacks that it checked.
 /// `listing` is the same code with its source, if `program` has lost that.
-pub fn check_every_step(program: Program, listing: Option<(&Image, &str)>, limit: usize) -> usize {
+pub fn check_every_step(program: Program, listing: Option<(&Image, &str)>, limit: usize) -> Vec<Backtrace> {
     let (program, tile) = (Arc::new(program), Tile::default());
     let image = program.image(tile);
     let mut simulator = Simulator::new(Quirks::default());
@@ -55,16 +55,18 @@ pub fn check_every_step(program: Program, listing: Option<(&Image, &str)>, limit
     let mut session = Session::open(setup).unwrap();
 
     let mut stacks: [TrueStack; Context::COUNT] = Default::default();
-    for steps in 0..limit {
+    let mut checked = Vec::new();
+    while checked.len() < limit {
         let status = session.statuses(&tile.into()).unwrap()[0].1;
-        let Some(context) = status.contexts(State::Stopped).iter().last() else { return steps };
+        let Some(context) = status.contexts(State::Stopped).iter().last() else { return checked };
         let (thread, stack) = (Thread::new(tile, context), &mut stacks[context.index()]);
         let found = session.backtraces(&[thread]).remove(0).unwrap();
         let (pc, sp) = (found.frames[0].pc, session.register(thread, Register::STACK).unwrap());
         stack.check(image, &found);
+        checked.push(found);
         let issue = Issue::decode(image.word(pc).unwrap(), image.word(pc + 4).unwrap_or(0)).unwrap();
         if issue.first.op() == Op::Trap && session.register(thread, Register::M(0)).unwrap() == host_call::EXIT {
-            return steps + 1;
+            return checked;
         }
 
         session.step(thread, Step::Instruction, Others::Only(Vec::new())).unwrap();
@@ -72,11 +74,13 @@ pub fn check_every_step(program: Program, listing: Option<(&Image, &str)>, limit
             match session.wait(Some(std::time::Instant::now() + crate::support::DEADLINE)).unwrap() {
                 Event::Output { .. } => {}
                 Event::Stopped(stop) if !stop.reason.is_fatal() => break stop.pc,
-                _ => return steps + 1,
+                _ => return checked,
             }
         };
         let remark = listing.and_then(|(image, source)| source.lines().nth(image.line_at(pc)?.number as usize - 1));
-        stack.executed(issue.flow(pc), pc, sp, next, remark.unwrap_or(""));
+        let stays_in_function = next.is_some_and(|next| image.function_at(pc).is_some_and(|own| own.contains(&next)));
+        let is_table_jump = stays_in_function && Register::M(issue.first.operand(0) as u8) != Register::LINK;
+        stack.executed(issue.flow(pc), pc, sp, next, remark.unwrap_or(if is_table_jump { "// jumps" } else { "" }));
     }
-    limit
+    checked
 }

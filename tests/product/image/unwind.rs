@@ -16,7 +16,7 @@ fn check_source(source: &str) -> usize {
     let image = assemble(source);
     let package = Program::parse(&Package::of(&image, 1).bytes(), "app.ipuexe".as_ref()).unwrap();
     let programs = [asm::load_source("test.s", source).unwrap(), package];
-    let [steps, in_package] = programs.map(|program| check_every_step(program, Some((&image, source)), LIMIT));
+    let [steps, in_package] = programs.map(|program| check_every_step(program, Some((&image, source)), LIMIT).len());
     assert!(steps == in_package && steps < LIMIT, "{steps} and {in_package} steps");
     steps
 }
@@ -31,7 +31,7 @@ fn code_with_no_symbols_at_all_unwinds() {
     let image = assemble(CALLS);
     let bare = Package { symbols: Vec::new(), ..Package::of(&image, 1) };
     let program = Program::parse(&bare.bytes(), "app.ipuexe".as_ref()).unwrap();
-    assert!(check_every_step(program, Some((&image, CALLS)), LIMIT) > 250);
+    assert!(check_every_step(program, Some((&image, CALLS)), LIMIT).len() > 250);
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn every_example_unwinds_at_every_instruction() {
     for path in std::fs::read_dir(repository("examples")).unwrap().map(|entry| entry.unwrap().path()) {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("s")) {
             println!("{}", path.display());
-            checked += check_every_step(asm::load(&[path], &Default::default()).unwrap(), None, 600);
+            checked += check_every_step(asm::load(&[path], &Default::default()).unwrap(), None, 600).len();
         }
     }
     assert!(checked > 150, "{checked}");

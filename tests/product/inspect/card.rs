@@ -38,7 +38,8 @@ impl Window for Card {
                 Access::Read(_) => board.reads += 1,
                 Access::Write(_, value) => {
                     board.writes += 1;
-                    board.halted = board.halted | ContextSet::from_bits(if register == tdi::DBG_RBRK { value } else { 0 });
+                    board.halted =
+                        board.halted | ContextSet::from_bits(if register == tdi::DBG_RBRK { value } else { 0 });
                 }
             }
             match (access, register) {
@@ -73,7 +74,8 @@ impl Card {
         simulator.load(&program, &tiles, false);
         // A wait ends early at each exception.
         (0..4).for_each(|_| _ = simulator.wait(Duration::from_micros(25)).unwrap());
-        let board = Board { simulator, dead: None, deaf: None, reads: 0, writes: 0, batches: 0, halted: ContextSet::NONE };
+        let board =
+            Board { simulator, dead: None, deaf: None, reads: 0, writes: 0, batches: 0, halted: ContextSet::NONE };
         Self { board: Arc::new(Mutex::new(board)), program: Arc::new(program), tiles }
     }
 

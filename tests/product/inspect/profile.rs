@@ -29,7 +29,10 @@ fn it_finds_the_known_shares_of_a_program_and_stops_nothing() {
     let card = Card::new(UNEVEN, "0-3");
     let profile = card.ask("profile 0.5").json();
     assert_eq!(card.board().halted, ContextSet::NONE);
-    assert_eq!((&profile["functions"][0]["function"], &profile["lines"][0]["source"]), (&"heavy".into(), &"test.s:8".into()));
+    assert_eq!(
+        (&profile["functions"][0]["function"], &profile["lines"][0]["source"]),
+        (&"heavy".into(), &"test.s:8".into())
+    );
     near(&profile["functions"][0]["share"], 0.73);
     near(&profile["at_barrier"], 3.0 / 8.0);
     near(&profile["tiles"][2]["workers_busy"], 1.0 / 6.0);
@@ -52,7 +55,10 @@ fn the_same_simulation_gives_the_same_profile() {
 fn it_writes_folded_stacks_and_a_picture_that_keeps_names_as_text() {
     let scratch = Scratch::new();
     let source = scratch.file("uneven.s", UNEVEN.replace("heavy", "_Z5heavyIiEvv"));
-    scratch.script(&[&source, "--tiles", "0-3"], &["resume", "profile 0.1 svg chip.svg folded 'the stacks'"]).exits(0).prints("wrote chip.svg");
+    scratch
+        .script(&[&source, "--tiles", "0-3"], &["resume", "profile 0.1 svg chip.svg folded 'the stacks'"])
+        .exits(0)
+        .prints("wrote chip.svg");
     let folded = std::fs::read_to_string(scratch.path("the stacks")).unwrap();
     let stacks: Vec<_> = folded.lines().map(|line| line.rsplit_once(' ').unwrap()).collect();
     assert!(stacks.iter().all(|(_, time)| time.parse::<u64>().is_ok()), "{folded}");
@@ -73,7 +79,8 @@ fn a_program_that_prints_and_ends_is_served_while_it_is_sampled() {
 #[test]
 fn monitor_may_profile_but_not_into_a_file() {
     let mut session = Card::new(UNEVEN, "0").target().open().unwrap();
-    let mut ask = |line| Interpreter::without_files().execute(&mut session, line, &mut ()).map_err(|error| error.to_string());
+    let mut ask =
+        |line| Interpreter::without_files().execute(&mut session, line, &mut ()).map_err(|error| error.to_string());
     assert!(ask("profile 0.01").is_ok());
     assert!(ask("profile 0.01 svg chip.svg").unwrap_err().contains("monitor refuses"));
     assert!(ask("profile chip.svg").unwrap_err().contains("[svg FILE]"));

@@ -27,7 +27,10 @@ fn equal_stacks_merge_and_the_rare_branch_comes_first() {
 #[test]
 fn an_unkind_card_still_shows_where_each_context_is() {
     let card = Card::running(assemble(HANG), AROUND_THE_HANG, "all".parse().unwrap());
-    says(&card.ask("stacks"), &["caller unknown", "main at test.s:35: waiting at a barrier", "wait_for_input: running"]);
+    says(
+        &card.ask("stacks"),
+        &["caller unknown", "main at test.s:35: waiting at a barrier", "wait_for_input: running"],
+    );
 }
 
 #[test]

@@ -33,8 +33,8 @@ fn the_odd_tiles_come_first_and_each_has_its_cell() {
 fn error_flags_are_named_by_status_and_why() {
     // Tile 1 receives a word from tile 0, at a pointer below memory.
     let source = "_start: get $m0, $TILE_ID; setzi $m1, 0x640; put $INCOMING_MUX, $m1; brnz $m0, 1f
-                          sync 3; call $lr, sender; sync 3
-                  1:      sync 3; call $lr, receiver; sync 3
+                          sync 3; call $lr, sender; sync 4; br $mzero
+                  1:      sync 3; call $lr, receiver; sync 3; br $mzero
                   sender: delay 39; send 0, 0x60000 / 4, 3; br $lr
                   receiver: delayxpic 0, 0, 0; delaypic 0, 0, 16; delay 200; delayxpic 0, 0, 0x640; br $lr";
     let card = Card::new(source, "0-1");

@@ -42,7 +42,12 @@ fn on_worker(body: &str) -> String {
 
 fn suspect(report: &Report) -> String {
     let first = &report.json()["suspects"][0];
-    format!("{}.{} {}", first["tile"], first["context"].as_str().unwrap_or(""), first["function"].as_str().unwrap_or(""))
+    format!(
+        "{}.{} {}",
+        first["tile"],
+        first["context"].as_str().unwrap_or(""),
+        first["function"].as_str().unwrap_or("")
+    )
 }
 
 /// Asks twice, on a kind card and an unkind one. All must agree on the verdict, and leave the card as it was.
@@ -68,10 +73,17 @@ fn expect(source: &str, verdict: &str, first_suspect: Option<&str>, evidence: &[
 
 #[test]
 fn a_bad_address_is_named_with_its_operands() {
-    let fault = |body: &str, evidence: &[&str]| expect(&program(&on_worker(body), ""), "fault", Some("2.w3 work"), evidence);
+    let fault =
+        |body: &str, evidence: &[&str]| expect(&program(&on_worker(body), ""), "fault", Some("2.w3 work"), evidence);
     fault(
         "setzi $m1, 0x100; ld32 $m0, $m1, $mzero, 2",
-        &["INVALID_ADDR", "load of 4 bytes at 0x108 is outside memory", "$m1 = 256", "in kernel+0x10", "3 other tiles wait"],
+        &[
+            "INVALID_ADDR",
+            "load of 4 bytes at 0x108 is outside memory",
+            "$m1 = 256",
+            "in kernel+0x10",
+            "3 other tiles wait",
+        ],
     );
     fault("setzi $m1, other; st64 $a0:1, $m1, $mzero, 0", &["store of 8 bytes", "(other) is misaligned"]);
     fault("setzi $m1, 0x60000; ld128 $a0:3, $m1, $mzero, 0", &["must be in interleaved memory"]);
@@ -80,14 +92,25 @@ fn a_bad_address_is_named_with_its_operands() {
 #[test]
 fn a_clash_names_the_element_and_both_users() {
     let clash = |first: &str, store: &str, evidence: &[&str]| {
-        let body = format!("setzi $m0, {first}; setzi $m1, {store}; tapack $m2:3, $m0, $mzero, $m1\nldst64pace $a0:1, $a2:3, $m2:3+=, $mzero, 0");
+        let body = format!(
+            "setzi $m0, {first}; setzi $m1, {store}; tapack $m2:3, $m0, $mzero, $m1\nldst64pace $a0:1, $a2:3, $m2:3+=, $mzero, 0"
+        );
         expect(&program(&on_worker(&body), ""), "fault", Some("2.w3 work"), evidence);
     };
-    clash("0x60000", "0x63000", &["CONFLICT", "element 5 (0x60000..0x64000)", "load of 8 bytes at 0x60000", "store of 8 bytes at 0x63000"]);
+    clash(
+        "0x60000",
+        "0x63000",
+        &["CONFLICT", "element 5 (0x60000..0x64000)", "load of 8 bytes at 0x60000", "store of 8 bytes at 0x63000"],
+    );
     clash("0x80008", "0x84018", &["element 14 (the odd 8-byte words of 0x80000..0x88000)"]);
 
     let row = "sync 3; call $m9, row; br $lr\nrow: send 0, flag / 4, 1; br $m9";
-    expect(&program(row, "sync 3"), "fault", Some("2.s row"), &["element 0", "send of 4 bytes", "(flag)", "instruction fetch"]);
+    expect(
+        &program(row, "sync 3"),
+        "fault",
+        Some("2.s row"),
+        &["element 0", "send of 4 bytes", "(flag)", "instruction fetch"],
+    );
 }
 
 #[test]
@@ -97,7 +120,10 @@ fn other_faults_say_what_was_wrong() {
     fault("get $m0, 0x5f", "the supervisor has no control register 0x5f");
     fault("nop; .long 0", "it is not an instruction");
     fault("exitz $mzero", "the supervisor cannot execute it");
-    fault("setzi $m0, 1f; run $m0, $mzero, 0; runall $m0, $mzero, 0\n1: bri 1b", "runall needs all six workers inactive");
+    fault(
+        "setzi $m0, 1f; run $m0, $mzero, 0; runall $m0, $mzero, 0\n1: bri 1b",
+        "runall needs all six workers inactive",
+    );
     let divide = "setzi $a0, 7; uput $FP_CTL, $a0; ldconst $a1, 0x3fc00000; f32div $a0, $a1, $azero";
     expect(&program(&on_worker(divide), ""), "fault", Some("2.w3 work"), &["DIV0=1", "$a1 = 1.5"]);
     expect(&program("trap 0", ""), "trap", Some("2.s odd"), &["the program's own trap 0"]);
@@ -105,7 +131,8 @@ fn other_faults_say_what_was_wrong() {
 
 #[test]
 fn a_spin_is_found_however_its_loop_is_written() {
-    let spin = |body: &str, evidence: &str| expect(&program(&on_worker(body), ""), "spinning", Some("2.w3 work"), &[evidence]);
+    let spin =
+        |body: &str, evidence: &str| expect(&program(&on_worker(body), ""), "spinning", Some("2.w3 work"), &[evidence]);
     const POLLS: &str = "(flag), which holds 0";
     spin("setzi $m1, flag; ld32 $m1, $m1, $mzero, 0; brz $m1, work", POLLS);
     spin("setzi $m1, flag\n1: add $m5, $m5, 1; st32 $m5, $m1, $mzero, 2; ldz8 $m0, $m1, $mzero, 1; brz $m0, 1b", POLLS);
@@ -122,25 +149,50 @@ fn contexts_that_wait_on_each_other_are_a_deadlock() {
     let late_signal = "setzi $m0, waiter; run $m0, $mzero, 0; sync 2
                        setzi $m0, flag; st32 $m0, $m0, $mzero, 0; br $lr
                waiter: setzi $m0, flag; ld32 $m0, $m0, $mzero, 0; brz $m0, waiter; exitz $mzero";
-    expect(&program(late_signal, ""), "deadlock", Some("2.w0 waiter"), &["wait on each other", "(flag), which the supervisor writes"]);
+    expect(
+        &program(late_signal, ""),
+        "deadlock",
+        Some("2.w0 waiter"),
+        &["wait on each other", "(flag), which the supervisor writes"],
+    );
 
     let embrace = "setzi $m0, left; run $m0, $mzero, 0; setzi $m0, right; run $m0, $mzero, 0; sync 2; br $lr
             left:  setzi $m1, flag; ld32 $m0, $m1, $mzero, 0; brz $m0, left; st32 $m1, $m1, $mzero, 1; exitz $mzero
             right: setzi $m1, flag; ld32 $m0, $m1, $mzero, 1; brz $m0, right; st32 $m1, $m1, $mzero, 0; exitz $mzero";
-    expect(&program(embrace, ""), "deadlock", Some("2.w0 left"), &["worker 0 and worker 1 of tile 2", "(other), which worker 0 writes"]);
+    expect(
+        &program(embrace, ""),
+        "deadlock",
+        Some("2.w0 left"),
+        &["worker 0 and worker 1 of tile 2", "(other), which worker 0 writes"],
+    );
 }
 
 #[test]
 fn the_cause_comes_before_those_that_poll_for_it() {
     let polls = "setzi $m0, kernel; run $m0, $mzero, 0\n1: setzi $m0, flag; ld32 $m0, $m0, $mzero, 0; brz $m0, 1b; br $lr\nkernel:";
-    expect(&program(&format!("{polls} ld32 $m0, $mzero, $mzero, 0"), ""), "fault", Some("2.w0 kernel"), &["also spinning"]);
+    expect(
+        &program(&format!("{polls} ld32 $m0, $mzero, $mzero, 0"), ""),
+        "fault",
+        Some("2.w0 kernel"),
+        &["also spinning"],
+    );
     expect(&program(&format!("{polls} bri kernel"), ""), "spinning", Some("2.w0 kernel"), &["also spinning"]);
 }
 
 #[test]
 fn the_odd_tile_at_another_barrier_is_the_suspect() {
-    expect(&program("sync 4", ""), "barrier-mismatch", Some("2.s odd"), &["different barriers", "tile 2 at sync 4", "tiles 0-1,3 at sync 3"]);
-    expect(&program("zero $m0; setzi $m1, 9; trap 3", ""), "ended-early", Some("2.s odd"), &["already finished", "status 9"]);
+    expect(
+        &program("sync 4", ""),
+        "barrier-mismatch",
+        Some("2.s odd"),
+        &["different barriers", "tile 2 at sync 4", "tiles 0-1,3 at sync 3"],
+    );
+    expect(
+        &program("zero $m0; setzi $m1, 9; trap 3", ""),
+        "ended-early",
+        Some("2.s odd"),
+        &["already finished", "status 9"],
+    );
 }
 
 #[test]
@@ -170,7 +222,8 @@ fn slow_code_is_moving_and_no_hang() {
     const COUNTDOWN: &str = "ldconst $m0, 0x7fffffff\n1: brnzdec $m0, 1b";
     moving(&program(COUNTDOWN, ""), "tile 2 supervisor in odd, while 3 other tiles wait");
     moving(&program(&format!("{COUNTDOWN}\n2: bri 2b"), ""), "tile 2 supervisor");
-    let in_memory = "setzi $m1, count\n1: ld32 $m0, $m1, $mzero, 0; add $m0, $m0, 1; st32 $m0, $m1, $mzero, 0; brpos $m0, 1b";
+    let in_memory =
+        "setzi $m1, count\n1: ld32 $m0, $m1, $mzero, 0; add $m0, $m0, 1; st32 $m0, $m1, $mzero, 0; brpos $m0, 1b";
     moving(&program(&on_worker(in_memory), ""), "tile 2 worker 3 in work");
     let awaits_slow_worker = format!(
         "setzi $m0, slow; run $m0, $mzero, 0\n1: setzi $m0, flag; ld32 $m0, $m0, $mzero, 0; brz $m0, 1b; br $lr

@@ -31,7 +31,8 @@ fn a_card_that_was_only_just_attached_to_names_its_one_worker() {
 #[test]
 fn a_run_that_times_out_or_deadlocks_says_why_unasked() {
     let scratch = Scratch::new();
-    let hung = scratch.run(&["run", &repository("examples/hang.s"), "--tiles", AROUND_THE_HANG, "--timeout", "0.3"]).exits(3);
+    let hung =
+        scratch.run(&["run", &repository("examples/hang.s"), "--tiles", AROUND_THE_HANG, "--timeout", "0.3"]).exits(3);
     assert!((hung.stdout + &hung.stderr).contains("tile 1226 worker 3 is spinning in wait_for_input"));
     let source = scratch.file("split.s", "_start: get $m0, $TILE_ID; brz $m0, 1f; sync 3\n1: sync 4");
     let answer = scratch.run(&["run", &source, "--tiles", "0-2", "--json"]).exits(3).json().remove(0);
@@ -80,7 +81,10 @@ fn code_that_differs_is_shown_both_ways() {
     let ask_with = |source: String| run(&mut card.target().program(assemble(&source)).open().unwrap(), "why");
     let at_the_spin = ask_with(HANG.replace("brz $m1, wait_for_input", "brnz $m1, wait_for_input"));
     assert_eq!(at_the_spin.json()["verdict"], "code-differs");
-    says(&at_the_spin, &["differs from the program in wait_for_input", "brz $m1, 0x4c08c", "brnz $m1, 0x4c08c", "`verify`"]);
+    says(
+        &at_the_spin,
+        &["differs from the program in wait_for_input", "brz $m1, 0x4c08c", "brnz $m1, 0x4c08c", "`verify`"],
+    );
     says(&ask_with(HANG.replace("setzi $m1, 40", "setzi $m1, 41")), &["spinning: ", "also code-differs"]);
 }
 

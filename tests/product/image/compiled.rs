@@ -1,4 +1,4 @@
-//! The ELF file that GDB gets, as GDB reads it.
+//! A program with the DWARF that a compiler would give it.
 
 use super::{assemble, at};
 use gimli::write::{self, AttributeValue as Value, Expression, LineProgram, LineString, Location, Unit, UnitEntryId};
