@@ -3,8 +3,11 @@
 use crate::arch::tdi::{self, dbg_rbrk};
 use crate::arch::{Context, ContextSet, State, TdiRegister, Tile, TileSet, TileStatus};
 use crate::window::{Access, Port, Window, WindowError};
+use std::time::{Duration, Instant};
 
 const ATOV: u32 = dbg_rbrk::ATOV.mask();
+/// How long the socket is kept waiting for supervisors to stop, well inside its clients' deadline.
+const LONGEST_SETTLING: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Handover {
@@ -12,6 +15,8 @@ pub(super) struct Handover {
     held: TileSet,
     /// The tiles whose `ATOV` was cleared here, so that the break would wait for any exchange.
     cleared: TileSet,
+    is_settled: bool,
+    first_asked: Option<Instant>,
 }
 
 fn supervisor() -> u32 {
@@ -37,6 +42,12 @@ fn write(
     window.transact(&writes, &mut Vec::new())
 }
 
+/// The tiles whose supervisor a debug exception has stopped.
+fn stopped(window: &mut dyn Window, tiles: &TileSet) -> Result<impl Iterator<Item = Tile> + use<>, WindowError> {
+    let is_stopped = |(_, status): &(Tile, u32)| TileStatus(*status).state(Context::SUPERVISOR) == State::Stopped;
+    Ok(read(window, tiles, tdi::CTXT_STS)?.into_iter().filter(is_stopped).map(|(tile, _)| tile))
+}
+
 impl Handover {
     pub fn is_holding(&self) -> bool {
         !self.held.is_empty()
@@ -44,9 +55,19 @@ impl Handover {
 
     pub fn hold(&mut self, window: &mut dyn Window, tiles: &TileSet) -> Result<(), WindowError> {
         let breaks = read(window, tiles, tdi::DBG_RBRK)?;
-        self.held = tiles.clone();
+        (self.held, self.is_settled, self.first_asked) = (tiles.clone(), false, None);
         self.cleared = breaks.iter().filter(|(_, value)| value & ATOV != 0).map(|(tile, _)| *tile).collect();
         write(window, tdi::DBG_RBRK, breaks.into_iter().map(|(tile, value)| (tile, value & !ATOV | supervisor())))
+    }
+
+    /// Whether a debugger may come in. It releases only the halts that it finds, and a supervisor halts only
+    /// once the runtime has started it.
+    pub fn is_ready(&mut self, window: &mut dyn Window) -> Result<bool, WindowError> {
+        if self.is_holding() && !self.is_settled {
+            let is_overdue = self.first_asked.get_or_insert_with(Instant::now).elapsed() > LONGEST_SETTLING;
+            self.is_settled = is_overdue || stopped(window, &self.held)?.count() == self.held.len();
+        }
+        Ok(self.is_settled || !self.is_holding())
     }
 
     /// Notes which tiles have been let go, or reset.
@@ -65,11 +86,8 @@ impl Handover {
         if self.is_holding() {
             let breaks = read(window, &self.held, tdi::DBG_RBRK)?;
             write(window, tdi::DBG_RBRK, breaks.into_iter().map(|(tile, value)| (tile, value & !supervisor())))?;
-            let statuses = read(window, &std::mem::take(&mut self.held), tdi::CTXT_STS)?;
-            let stopped = statuses
-                .into_iter()
-                .filter(|(_, status)| TileStatus(*status).state(Context::SUPERVISOR) == State::Stopped);
-            write(window, tdi::DBG_ECLR, stopped.map(|(tile, _)| (tile, supervisor())))?;
+            let stopped = stopped(window, &std::mem::take(&mut self.held))?;
+            write(window, tdi::DBG_ECLR, stopped.map(|tile| (tile, supervisor())))?;
         }
         self.restore(window)
     }
@@ -78,7 +96,8 @@ impl Handover {
     pub fn restore(&mut self, window: &mut dyn Window) -> Result<(), WindowError> {
         if !self.is_holding() && !self.cleared.is_empty() {
             let breaks = read(window, &std::mem::take(&mut self.cleared), tdi::DBG_RBRK)?;
-            write(window, tdi::DBG_RBRK, breaks.into_iter().map(|(tile, value)| (tile, value | ATOV)))?;
+            let still_clear = breaks.into_iter().filter(|(_, value)| value & ATOV == 0);
+            write(window, tdi::DBG_RBRK, still_clear.map(|(tile, value)| (tile, value | ATOV)))?;
         }
         Ok(())
     }

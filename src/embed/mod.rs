@@ -4,6 +4,7 @@
 //! calls, through the runtime's own window.
 
 mod bar;
+mod error;
 mod handover;
 mod neighbour;
 mod poll;
@@ -12,51 +13,21 @@ mod tiles;
 
 pub use crate::tdi::StateFiles;
 pub use bar::Bar;
+pub use error::EmbedError;
 pub use neighbour::{Neighbour, TdiLock};
 pub use poll::Poll;
 pub use start::Then;
 
 use crate::arch::{TileSet, Traits};
-use crate::command::{CommandError, Interpreter, Report};
+use crate::command::{Interpreter, Report};
 use crate::gdb;
 use crate::image::Program;
-use crate::session::{BreakpointId, Event, Session, SessionError, Setup};
-use crate::tdi::JournalError;
-use crate::window::{SocketServer, Window, WindowError};
+use crate::session::{BreakpointId, Event, Session, Setup};
+use crate::window::{SocketServer, Window};
 use bar::Loan;
 use handover::Handover;
 use std::path::PathBuf;
 use std::{sync::Arc, time::Duration};
-
-/// Why the embedded debugger could not do something.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum EmbedError {
-    /// Debugging failed.
-    #[error(transparent)]
-    Session(#[from] SessionError),
-    /// A command failed.
-    #[error(transparent)]
-    Command(#[from] CommandError),
-    /// The card or the register socket failed.
-    #[error(transparent)]
-    Window(#[from] WindowError),
-    /// The journal or a lock file cannot be used.
-    #[error(transparent)]
-    Files(#[from] JournalError),
-    /// The GDB server cannot listen.
-    #[error(transparent)]
-    Gdb(#[from] gdb::ListenError),
-    /// Someone else keeps the lock on the debug registers.
-    #[error("the debug registers have been locked by another process for {0:?}")]
-    Locked(Duration),
-    /// What was asked does not suit the options.
-    #[error("{0}")]
-    Unsuitable(&'static str),
-    /// GDB was awaited in vain. The chip has been let go.
-    #[error("no GDB has connected within {0:?}")]
-    NoGdb(Duration),
-}
 
 /// What the embedded debugger's calls return.
 pub type Result<T, E = EmbedError> = std::result::Result<T, E>;

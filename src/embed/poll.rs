@@ -33,7 +33,9 @@ impl Debugger<'_> {
     ///
     /// When idle it reads one register of each tile that has a breakpoint, and nothing else.
     pub fn poll(&mut self) -> Result<Poll> {
-        self.serve_socket()?;
+        if self.handover.is_ready(&mut *self.window)? {
+            self.serve_socket()?;
+        }
         self.watch_handover()?;
         let mut poll = Poll { events: std::mem::take(&mut self.events), ..Poll::default() };
         let mut newly_held = Duration::ZERO;

@@ -4,23 +4,27 @@ use super::check::{Check, mistake};
 use super::report::{Kind, Mistake};
 use crate::arch::{Address, Tile, csr, memory};
 use crate::exchange::{Mux, Transfer, shares_element};
-use super::print::count;
+use crate::text::counted;
 
 impl Check<'_> {
     pub fn check_placement(&self, tile: Tile, mistakes: &mut Vec<Mistake>) {
         for burst in self.sent[&tile].iter().filter(|burst| !burst.wide) {
-            let Some((kind, why)) = self.source(tile, burst.source).and_then(|start| self.misplaced(tile, start, burst.words)) else {
+            let Some((kind, why)) =
+                self.source(tile, burst.source).and_then(|start| self.misplaced(tile, start, burst.words))
+            else {
                 continue;
             };
             let taker = self.takers.get(&(tile, burst.instruction));
             let to = taker.map_or(String::new(), |taker| format!(" to tile {}", taker.to));
-            let message = format!("tile {tile} sends {}{to} from {why}", count(burst.words.into(), "word"));
+            let message = format!("tile {tile} sends {}{to} from {why}", counted(burst.words, "word"));
             let listen = taker.map(|taker| self.culprit(taker.to, taker.listen));
             mistakes.push(mistake(kind, message, [self.culprit(tile, burst.instruction)].into_iter().chain(listen)));
         }
         for transfer in self.checked(tile) {
-            if let Some((kind, why)) = self.destination(transfer).and_then(|start| self.misplaced(tile, start, transfer.words)) {
-                let words = count(transfer.words.into(), "word");
+            if let Some((kind, why)) =
+                self.destination(transfer).and_then(|start| self.misplaced(tile, start, transfer.words))
+            {
+                let words = counted(transfer.words, "word");
                 let message = format!("tile {tile}'s pointer puts {words} from tile {} at {why}", transfer.from);
                 let instructions = [self.culprit(tile, transfer.point), self.culprit(transfer.from, transfer.send)];
                 mistakes.push(mistake(kind, message, instructions));
@@ -38,7 +42,8 @@ impl Check<'_> {
         } else if start != start.word() {
             Some((Kind::OutsideMemory, format!("{start}, which is not the start of a word")))
         } else {
-            let why = || format!("{}, which shares a memory element with its row at {}", self.name(tile, start), row.start);
+            let why =
+                || format!("{}, which shares a memory element with its row at {}", self.name(tile, start), row.start);
             shares_element(row.clone(), start, words).then(|| (Kind::SharedElement, why()))
         }
     }
@@ -50,12 +55,13 @@ impl Check<'_> {
         for (start, transfer) in landings {
             let end = start + 4 * transfer.words;
             if let Some((reach, other)) = furthest.filter(|(reach, _)| start < *reach && start < end) {
-                let [earlier, later] = if other.stored < transfer.stored { [other, transfer] } else { [transfer, other] };
+                let [earlier, later] =
+                    if other.stored < transfer.stored { [other, transfer] } else { [transfer, other] };
                 let message = format!(
                     "on tile {tile}, the messages from tile {} and tile {} overlap: {} at {}",
                     earlier.from,
                     later.from,
-                    count(((reach.min(end) - start) / 4).into(), "word"),
+                    counted((reach.min(end) - start) / 4, "word"),
                     self.name(tile, start),
                 );
                 let pointers = [later, earlier].map(|each| self.culprit(tile, each.point));
@@ -70,14 +76,17 @@ impl Check<'_> {
         let row = Some(&self.rows[&tile]).filter(|row| !row.is_paired())?;
         let last = row.timeline.muxes.last()?;
         let Mux::Tile(sender) = last.value else { return None };
-        let message = format!("tile {tile} leaves its mux connected to tile {sender}, so it will take what that tile sends next");
-        let send = self.sent.get(&sender).and_then(|sent| sent.last()).map(|last| self.culprit(sender, last.instruction));
+        let message =
+            format!("tile {tile} leaves its mux connected to tile {sender}, so it will take what that tile sends next");
+        let send =
+            self.sent.get(&sender).and_then(|sent| sent.last()).map(|last| self.culprit(sender, last.instruction));
         Some(mistake(Kind::MuxLeftConnected, message, [self.culprit(tile, last.instruction)].into_iter().chain(send)))
     }
 
     /// The mistake of a tile that receives with `$INCOMING_DCOUNT` at zero.
     pub fn check_count(&self, tile: Tile) -> Option<Mistake> {
-        let first = self.checked(tile).next().filter(|_| self.rows[&tile].registers.setup(csr::INCOMING_DCOUNT) == Some(0))?;
+        let first =
+            self.checked(tile).next().filter(|_| self.rows[&tile].registers.setup(csr::INCOMING_DCOUNT) == Some(0))?;
         let message =
             format!("tile {tile} receives from tile {} with $INCOMING_DCOUNT at 0: it was not set again", first.from);
         Some(mistake(Kind::DcountNotSet, message, [self.culprit(tile, None), self.culprit(first.from, first.send)]))

@@ -3,18 +3,13 @@
 use super::report::{Culprit, Kind, Message, Mistake, Origin, PhaseReport, Report, Unchecked};
 use crate::arch::{Tile, TileSet};
 use crate::image::Place;
-use crate::text::printable;
+use crate::text::{counted, printable};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::{fmt, hash::Hash};
 
 /// Lines of one sort in a phase, beyond which the rest is only counted.
 const MOST_SHOWN: usize = 24;
-
-/// `1 word`, `2 words`.
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 /// `0x60000 (inbox+0x8)`.
 pub fn data(place: &Place) -> String {
@@ -56,9 +51,11 @@ impl fmt::Display for Report {
         let all_checked = self.unknown.is_empty() && self.phases.iter().all(|phase| phase.unchecked.is_empty());
         match self.mistakes().count() {
             _ if self.phases.is_empty() && all_checked => writeln!(f, "no exchange lies ahead"),
-            _ if self.phases.is_empty() => writeln!(f, "no row was found; a breakpoint on its sync takes the tiles there"),
+            _ if self.phases.is_empty() => {
+                writeln!(f, "no row was found; a breakpoint on its sync takes the tiles there")
+            }
             0 => writeln!(f, "no mistakes{}", if all_checked { "" } else { " in what was checked" }),
-            mistakes => writeln!(f, "{}", count(mistakes as u64, "mistake")),
+            mistakes => writeln!(f, "{}", counted(mistakes, "mistake")),
         }
     }
 }
@@ -67,8 +64,8 @@ impl fmt::Display for PhaseReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = self.name.as_ref().map_or(String::new(), |name| format!(" ({name})"));
         let delivered = self.transfers.iter().filter(|message| message.to.is_some());
-        let words = count(delivered.clone().map(|message| u64::from(message.words)).sum(), "word");
-        writeln!(f, "{name}: {words} in {}", count(delivered.count() as u64, "transfer"))?;
+        let words = counted(delivered.clone().map(|message| u64::from(message.words)).sum::<u64>(), "word");
+        writeln!(f, "{name}: {words} in {}", counted(delivered.count(), "transfer"))?;
         for rows in &self.rows {
             let origin = match rows.origin {
                 Origin::Live => "live, at the barrier",
@@ -89,7 +86,8 @@ impl fmt::Display for PhaseReport {
 fn fold_messages(messages: &[Message]) -> Vec<Vec<&Message>> {
     let address = |place: &Option<Place>| place.as_ref().map(|place| place.address);
     let symbol = |place: &Option<Place>| place.as_ref().map(|place| place.function.clone());
-    let exact = fold(messages, |each| (each.words, address(&each.source), address(&each.destination), each.to.is_some()));
+    let exact =
+        fold(messages, |each| (each.words, address(&each.source), address(&each.destination), each.to.is_some()));
     // Pairs that fit no pattern are worth a line each, while there is room.
     let mut clear = Vec::new();
     for group in &exact {
@@ -99,7 +97,8 @@ fn fold_messages(messages: &[Message]) -> Vec<Vec<&Message>> {
             clear.extend(fold(group.iter().copied(), |each| each.from));
         }
     }
-    let by_symbol = || fold(messages, |each| (each.words, symbol(&each.source), symbol(&each.destination), each.to.is_some()));
+    let by_symbol =
+        || fold(messages, |each| (each.words, symbol(&each.source), symbol(&each.destination), each.to.is_some()));
     [clear, exact].into_iter().find(|groups| groups.len() <= MOST_SHOWN).unwrap_or_else(by_symbol)
 }
 
@@ -133,14 +132,19 @@ fn show_messages(f: &mut fmt::Formatter<'_>, messages: &[&Message]) -> fmt::Resu
         }
     };
     let (senders, receivers) = ends(messages);
-    let (words, source) = (count(messages[0].words.into(), "word"), span(|each| each.source.as_ref()));
+    let (words, source) = (counted(messages[0].words, "word"), span(|each| each.source.as_ref()));
     let each = if messages.len() > 1 { " each" } else { "" };
     if receivers.is_empty() {
         return writeln!(f, "  {} -> no known receiver: {words}{each} from {source}", senders.phrase());
     }
     let pairing = pairing(messages).unwrap_or_else(|| format!(" in {} pairs", messages.len()));
     let destination = span(|each| each.destination.as_ref());
-    writeln!(f, "  {} -> {}{pairing}: {words}{each} from {source} to {destination}", senders.phrase(), receivers.phrase())
+    writeln!(
+        f,
+        "  {} -> {}{pairing}: {words}{each} from {source} to {destination}",
+        senders.phrase(),
+        receivers.phrase()
+    )
 }
 
 fn show_mistakes(f: &mut fmt::Formatter<'_>, mistakes: &[&Mistake]) -> fmt::Result {

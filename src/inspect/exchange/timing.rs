@@ -5,7 +5,7 @@ use super::check::{Check, mistake};
 use super::report::{Kind, Mistake, PhaseReport, Unchecked};
 use crate::arch::Tile;
 use crate::exchange::{Burst, Event, Listening, Mux, Transfer, Unmodelled};
-use super::print::count;
+use crate::text::counted;
 
 /// How many messages on each side are candidates for one that was missed altogether.
 const NEIGHBOURS: usize = 64;
@@ -42,8 +42,8 @@ impl Check<'_> {
                     let taken = (burst.end().min(time.end) - burst.start.max(time.start)).max(0);
                     let message = format!(
                         "tile {receiver} listens {} {way} to tile {sender}, and takes {taken} of its {}",
-                        count(late.unsigned_abs(), "event"),
-                        count(burst.words.into(), "word"),
+                        counted(late.unsigned_abs(), "event"),
+                        counted(burst.words, "word"),
                     );
                     Mistake { events: Some(late.abs()), ..mistake(kind, message, [listen, send(burst)]) }
                 }
@@ -69,7 +69,11 @@ impl Check<'_> {
         for setting in &row.timeline.muxes {
             if let Mux::Other(value) = setting.value {
                 let message = format!("tile {receiver} sets its mux to {value:#x}, which is no tile and sends nothing");
-                report.mistakes.push(mistake(Kind::ListensToSilence, message, [self.culprit(receiver, setting.instruction)]));
+                report.mistakes.push(mistake(
+                    Kind::ListensToSilence,
+                    message,
+                    [self.culprit(receiver, setting.instruction)],
+                ));
             }
         }
         // A mux that is off moves the words against the pointer too, which is no second mistake.
@@ -86,18 +90,25 @@ impl Check<'_> {
         let sent = self.sent.get(&sender).map_or(&[][..], Vec::as_slice);
         let (first, end) =
             (sent.partition_point(|each| each.end() <= time.start), sent.partition_point(|each| each.start < time.end));
-        let (passing, near) = (&sent[first..end.max(first)], &sent[first.saturating_sub(NEIGHBOURS)..sent.len().min(end + NEIGHBOURS)]);
+        let (passing, near) =
+            (&sent[first..end.max(first)], &sent[first.saturating_sub(NEIGHBOURS)..sent.len().min(end + NEIGHBOURS)]);
         let Some(opened) = listening.opened else { return Verdict::Right };
         let length = time.end - time.start;
         let unheard = |burst: &Burst| self.is_unheard(sender, burst.start..burst.end());
         let as_long = |burst: &&Burst| Event::from(burst.words) == length;
         let nearest = |burst: &&Burst| (time.start - burst.start).abs();
         let meant = match passing {
-            [] => near.iter().filter(|burst| as_long(burst) || unheard(burst) || burst.wide).min_by_key(|burst| (!as_long(burst), nearest(burst))),
+            [] => near
+                .iter()
+                .filter(|burst| as_long(burst) || unheard(burst) || burst.wide)
+                .min_by_key(|burst| (!as_long(burst), nearest(burst))),
             _ => passing.iter().min_by_key(|burst| (!as_long(burst), nearest(burst))),
         };
         let Some(meant) = meant else { return Verdict::Silence };
-        if meant.wide || self.rows[&receiver].is_paired_during(opened.event..listening.closed.map_or(Event::MAX, |closed| closed.event)) {
+        if meant.wide
+            || self.rows[&receiver]
+                .is_paired_during(opened.event..listening.closed.map_or(Event::MAX, |closed| closed.event))
+        {
             return Verdict::Unchecked(format!("a 64-bit transfer from tile {sender}"));
         }
         if meant.ordinary != opened.ordinary {
@@ -106,7 +117,11 @@ impl Check<'_> {
         let reaches = |burst: &&Burst| burst.directions & listening.route.direction != 0;
         let inside = |burst: &Burst| time.start <= burst.start && burst.end() <= time.end;
         let (Some(head), Some(tail)) = (passing.iter().find(reaches), passing.iter().rfind(reaches)) else {
-            return if passing.is_empty() { Verdict::Off(meant, time.start - meant.start) } else { Verdict::WrongDirection(meant) };
+            return if passing.is_empty() {
+                Verdict::Off(meant, time.start - meant.start)
+            } else {
+                Verdict::WrongDirection(meant)
+            };
         };
         if let Some(astray) = passing.iter().find(|burst| !reaches(burst) && inside(burst) && unheard(burst)) {
             return Verdict::WrongDirection(astray);
@@ -115,7 +130,9 @@ impl Check<'_> {
         match (missed_head > 0, missed_tail > 0) {
             (false, false) => Verdict::Right,
             _ if as_long(&meant) => Verdict::Off(meant, time.start - meant.start),
-            (true, false) if missed_tail < 0 && listening.closed.is_some() => Verdict::Off(head, missed_head.min(-missed_tail)),
+            (true, false) if missed_tail < 0 && listening.closed.is_some() => {
+                Verdict::Off(head, missed_head.min(-missed_tail))
+            }
             (false, true) if missed_head < 0 => Verdict::Off(tail, missed_head.max(-missed_tail)),
             (true, false) if self.is_unheard(sender, head.start..time.start) => Verdict::Off(head, missed_head),
             (false, true) if self.is_unheard(sender, time.end..tail.end()) => Verdict::Off(tail, -missed_tail),
@@ -130,7 +147,8 @@ impl Check<'_> {
         let pointers = &self.rows[&receiver].timeline.pointers;
         let end = |transfer: &Transfer| transfer.stored + Event::from(transfer.words);
         let same_message = |one: &Transfer, next: &Transfer| {
-            (next.from, next.listen, next.stored, next.source) == (one.from, one.listen, end(one), one.source + 4 * one.words)
+            (next.from, next.listen, next.stored, next.source)
+                == (one.from, one.listen, end(one), one.source + 4 * one.words)
         };
         for (index, &part) in stored.iter().enumerate() {
             let (before, after) = (index.checked_sub(1).map(|index| stored[index]), stored.get(index + 1).copied());
@@ -145,7 +163,8 @@ impl Check<'_> {
                 }
                 _ if is_cut_before && bequeaths => (Kind::PointerEarly, "early", part.words.into(), part.point),
                 None if inherits && before.is_none() => {
-                    let message = format!("tile {receiver} never sets its pointer for the words from tile {}", part.from);
+                    let message =
+                        format!("tile {receiver} never sets its pointer for the words from tile {}", part.from);
                     let instructions = [self.culprit(receiver, part.listen), self.culprit(part.from, part.send)];
                     mistakes.push(mistake(Kind::PointerLate, message, instructions));
                     continue;
@@ -154,8 +173,8 @@ impl Check<'_> {
             };
             let message = format!(
                 "tile {receiver} sets its pointer {} {way}, which misplaces {} from tile {}",
-                count(events.unsigned_abs(), "event"),
-                count(part.words.into(), "word"),
+                counted(events.unsigned_abs(), "event"),
+                counted(part.words, "word"),
                 part.from,
             );
             let instructions = [self.culprit(receiver, setting), self.culprit(part.from, part.send)];

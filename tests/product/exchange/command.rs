@@ -87,3 +87,26 @@ fn a_bad_count_or_tile_is_refused_and_no_exchange_is_said_to_be_none() {
     scratch.script(&[&workers], &["exchange on 9"]).exits(2).complains("tile 9");
     scratch.script(&[&workers], &["EXCHANGE All"]).exits(0).prints("no exchange lies ahead");
 }
+
+#[test]
+fn the_names_of_a_map_are_shown() {
+    let scratch = Scratch::new();
+    let source = scratch.file("rows.s", late_pair());
+    let row = scratch.script(&[&source, "--json"], &["print row_0"]).json()[0]["value"].clone();
+    let ranges = serde_json::json!([
+        { "name": "scatter_3", "kind": "exchange", "tiles": 0, "address": row, "size": 12 },
+        { "name": "activations", "kind": "buffer", "tiles": 3, "address": "0x50200", "size": 32 },
+    ]);
+    let map = scratch.file("map.json", serde_json::json!({ "version": 1, "ranges": ranges }).to_string());
+    let outcome = scratch.script(&[&source, "--tiles", "0-3", "--map", &map], &["exchange"]);
+    outcome.exits(0).prints("phase 1 (scatter_3)").prints("to 0x50200 (activations)");
+}
+
+#[test]
+fn why_names_the_row_that_lost_the_word_which_a_tile_waits_for() {
+    let await_last = "back_3: setzi $m2, inbox; ld32 $m2, $m2, $mzero, 7; brz $m2, back_3; bri done";
+    let scratch = Scratch::new();
+    let source = scratch.file("rows.s", late_pair().replace("back_3: bri done", await_last));
+    let outcome = scratch.script(&[&source, "--tiles", "0-3"], &["resume", "sleep 0.01", "why"]);
+    outcome.prints("tile 3 supervisor is spinning").prints("tile 3 listens 2 events late to tile 0");
+}

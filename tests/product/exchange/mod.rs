@@ -1,6 +1,7 @@
 //! Exchange between tiles: the model, the checker and the worked examples.
 
 mod command;
+mod examples;
 mod mistakes;
 mod model;
 mod stops;
