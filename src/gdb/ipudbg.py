@@ -1,6 +1,5 @@
 """Makes GDB's x/i, disassemble and TUI show IPU instructions, which ipudbg decodes."""
 
-import gdb
 import gdb.disassembler
 
 
@@ -17,4 +16,5 @@ class IpuDisassembler(gdb.disassembler.Disassembler):
         return gdb.disassembler.DisassemblerResult(int(length), text)
 
 
-gdb.disassembler.register_disassembler(IpuDisassembler("ipu21"), "i386")
+# GDB takes an instance here, though its type stubs say a class.
+gdb.disassembler.register_disassembler(IpuDisassembler("ipu21"), "i386")  # type: ignore[arg-type]

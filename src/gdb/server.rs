@@ -114,7 +114,7 @@ impl Server {
             }
         }
         // A client that is still speaking may be saying goodbye, so the next one waits for that.
-        if knocking && !(speaking && patience > Duration::ZERO && self.ready(Duration::ZERO)[1]) {
+        if knocking && !speaking {
             self.admit();
         }
         self.activity()

@@ -90,7 +90,7 @@ impl Work<'_> {
         self.run.unloaded &= self.link.status.0 == 0;
         self.link.no_longer_foreign(running)?;
         if self.shared.is_device {
-            let others = self.halted_where(|halt| halt.owner() != Owner::Debugger);
+            let others = ContextSet::ALL - self.halted_where(|halt| halt.owner() == Owner::Debugger);
             self.link.forget(others);
             let trapped = others & self.halted_where(|halt| matches!(halt.cause, Cause::Trap(_)));
             if !trapped.is_empty() {

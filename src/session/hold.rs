@@ -107,7 +107,8 @@ impl Work<'_> {
             _ => false,
         });
         let mover = self.run.motion.as_ref().map_or(ContextSet::NONE, |motion| motion.context.into());
-        self.release((ours & free) - mover, breaking).await?;
+        let kept = if self.may_miss_trap(Context::SUPERVISOR) { mover | Context::SUPERVISOR } else { mover };
+        self.release((ours & free) - kept, breaking).await?;
         if breaking.is_empty() && mover.is_empty() {
             self.link.relinquish().await?;
         }

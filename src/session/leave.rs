@@ -78,6 +78,7 @@ impl Work<'_> {
 
 impl Session {
     fn leave_all(&mut self) -> Vec<(crate::arch::Tile, Result<()>)> {
+        self.history.iter_mut().for_each(|history| history.record(None));
         self.shared.table.clear();
         self.shared.glancing = false;
         self.shared.events.get_mut().clear();

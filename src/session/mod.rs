@@ -26,7 +26,9 @@ mod seek;
 mod sharing;
 mod spare;
 mod survey;
+mod sweep;
 mod trial;
+mod watch;
 mod work;
 
 pub use breakpoint::{Breakpoint, BreakpointId, BreakpointKind, BreakpointSpec, Location};
@@ -86,7 +88,7 @@ pub struct Session {
     states: Vec<Option<Box<TileState>>>,
     tiles: TileSet,
     focus: Thread,
-    watch: run::Watch,
+    watch: watch::Watch,
     sharing: sharing::Sharing,
     interrupt: Arc<AtomicBool>,
     changes_made: u64,
@@ -106,7 +108,7 @@ impl Session {
             shared: Shared::new(Bus::new(setup.window, journal, setup.traits), setup.program, setup.is_device),
             states: Tile::all().map(|_| None).collect(),
             focus: Thread::supervisor(first),
-            watch: run::Watch::new(&setup.tiles),
+            watch: watch::Watch::new(&setup.tiles),
             tiles: setup.tiles,
             sharing: sharing::Sharing::new(setup.files.as_ref())?,
             interrupt: Arc::default(),

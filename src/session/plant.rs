@@ -18,6 +18,14 @@ impl Work<'_> {
         pbrk::is_patched(&self.link, address) || self.run.channels.instruction == Some(address)
     }
 
+    /// Whether a context that is stopped at a trap of ours might run through it when released, as
+    /// a supervisor straight after an exchange may. It counts as having hit the trap already.
+    pub fn may_miss_trap(&self, context: Context) -> bool {
+        let at_risk = context.is_supervisor() && !self.link.bus.traits.traps_after_exchange;
+        let pc = self.halt(context).and_then(|halt| halt.pc).filter(|&pc| at_risk && pbrk::is_patched(&self.link, pc));
+        pc.is_some_and(|pc| self.rows().iter().any(|row| row.resume == pc))
+    }
+
     pub fn has_used_channels(&self) -> bool {
         self.link.changes().any(|change| matches!(change, Change::Channels))
     }

@@ -75,6 +75,12 @@ impl Work<'_> {
         if !(free & self.link.status.excepted() & self.unidentified()).is_empty() {
             return Ok(false);
         }
+        if self.may_miss_trap(Context::SUPERVISOR)
+            && let Some(halt) = self.halt_mut(Context::SUPERVISOR).filter(|halt| halt.cause == Cause::Break)
+        {
+            halt.cause = Cause::Breakpoint;
+            return Ok(false);
+        }
         let blocked = self.halted_where(|halt| match halt.cause {
             Cause::Break | Cause::Breakpoint => halt.told && halt.pc.is_some_and(|pc| self.is_trapped(pc)),
             Cause::Trap(_) => halt.told,

@@ -2,7 +2,7 @@
 
 use super::{Fault, Link, Patience};
 use crate::arch::{Context, State, Thread, tdi};
-use crate::isa::Instruction;
+use crate::isa::{Instruction, Op};
 use std::time::Duration;
 
 const INJECTION_DEADLINE: Duration = Duration::from_secs(1);
@@ -77,8 +77,8 @@ impl Link<'_> {
         if !tdi::tdi_sts::INV.is_set(status) {
             return Err(Fault::Double(word));
         }
-        let is_access =
-            Instruction::decode(word).is_some_and(|instruction| instruction.row.load || instruction.row.store);
+        let is_access = Instruction::decode(word)
+            .is_some_and(|instruction| instruction.row.load || instruction.row.store || instruction.op() == Op::Get);
         let missing =
             self.owner.filter(|_| is_access).and_then(|owner| self.bus.unmodelled(Thread::new(self.tile, owner)));
         Err(missing.map_or(Fault::Invalid(word), |what| Fault::Missing(what.into())))

@@ -160,6 +160,13 @@ impl Store {
     }
 }
 
+impl Drop for Store {
+    /// Closing is not enough: a child that is being started shares the lock until it executes.
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
+    }
+}
+
 fn map(file: &File) -> std::io::Result<MmapMut> {
     // SAFETY: the file is private to its user and locked, so nothing else changes or shortens it.
     unsafe { MmapMut::map_mut(file) }

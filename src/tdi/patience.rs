@@ -22,6 +22,10 @@ impl Patience {
         Self { polls: 0, waited: Duration::ZERO, limit, stalled: false }
     }
 
+    pub fn skip_eager_polls(&mut self) {
+        self.polls = self.polls.max(EAGER_POLLS);
+    }
+
     pub fn waited(&self) -> Duration {
         self.waited
     }

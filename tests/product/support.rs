@@ -166,5 +166,8 @@ impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
+        if std::thread::panicking() {
+            self.log.try_iter().for_each(|line| eprintln!("server: {line}"));
+        }
     }
 }

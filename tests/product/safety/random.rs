@@ -53,7 +53,7 @@ pub fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
         cases,
         failure_persistence: None,
-        max_shrink_iters: 1500,
+        max_shrink_iters: 100,
         rng_seed: prop::test_runner::RngSeed::Fixed(21),
         ..Default::default()
     }
