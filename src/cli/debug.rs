@@ -80,8 +80,9 @@ impl Run {
             return Err(CommandError::input("there is nothing to run").hint("name a PROGRAM, or try --demo"));
         }
         with_session(self.target.open()?, CtrlC::Quits, |session, signals| {
-            let mut batch = Batch { session, signals, interpreter, terminal: Terminal::new(self.json) };
+            let mut batch = Batch { terminal: Terminal::of(session, self.json), session, signals, interpreter };
             let outcome = if to_end { batch.run_to_end(&self) } else { batch.run_steps(&steps) };
+            let outcome = batch.terminal.check().and(outcome);
             let failure = outcome.inspect_err(|error| batch.terminal.fail(error)).err().map(|error| error.failure());
             let program_failed = batch.interpreter.program_failed();
             if let Some(path) = &self.core_on_failure
@@ -154,7 +155,7 @@ impl Batch<'_> {
         if run.target.program.has_entry() {
             self.show_results()?;
         }
-        self.terminal.check()
+        Ok(())
     }
 
     /// What `--entry` left in the vertex state, or else returned.

@@ -22,12 +22,15 @@ pub(crate) fn read(path: &Path, limit: usize) -> Result<Vec<u8>, CommandError> {
 pub(crate) fn save(path: &Path, bytes: &[u8]) -> Result<(), CommandError> {
     let write = || {
         // A link, a pipe or /dev/stdout is written through, as a rename would replace it.
-        if path.symlink_metadata().is_ok_and(|present| !present.is_file()) {
+        let present = path.symlink_metadata().ok();
+        if present.as_ref().is_some_and(|present| !present.is_file()) {
             return std::fs::write(path, bytes);
         }
         let folder = path.parent().unwrap_or(path);
+        // Asked first, so that the error does not name a temporary file.
         std::fs::metadata(folder.join("."))?;
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let permissions = present.map_or(Permissions::from_mode(0o666), |present| present.permissions());
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
         file.write_all(bytes)?;
         file.persist(path).map(drop).map_err(Into::into)
     };

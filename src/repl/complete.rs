@@ -27,6 +27,7 @@ impl Completion {
             Some("info") if arguments.is_empty() => command::TOPICS.iter().map(|topic| topic.0.into()).collect(),
             Some("tdi") if arguments.is_empty() => TdiRegister::all().map(|register| register.to_string()).collect(),
             Some("csr") if arguments.is_empty() => Csr::all().map(|csr| csr.to_string()).collect(),
+            _ if word.starts_with("$tdi.") => TdiRegister::all().map(|register| format!("$tdi.{register}")).collect(),
             _ if word.starts_with('$') => {
                 Register::names().chain(VARIABLES.map(String::from)).map(|name| format!("${name}")).collect()
             }

@@ -49,7 +49,7 @@ impl<'a> Repl<'a> {
                 .map_err(|error| CommandError::input(format!("cannot use the terminal: {error}")))?,
             false => (Input::plain(), None),
         };
-        let (interpreter, terminal, script) = Default::default();
+        let (interpreter, terminal, script) = (Interpreter::new(), Terminal::of(session, false), Script::default());
         Ok(Self {
             session,
             signals,

@@ -2,12 +2,15 @@
 
 use crate::command::style::{BAD, FAINT, NOTABLE, STRONG, paint};
 use crate::command::{CommandError, Console, Report};
+use crate::session::Session;
 use crate::text::printable;
 use anstream::AutoStream;
 use indicatif::{ProgressBar, ProgressStyle};
 use rustyline::ExternalPrinter;
 use serde_json::{Map, Value};
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// Work that ends sooner than this shows no bar.
@@ -32,6 +35,8 @@ pub(crate) struct Terminal {
     mid_line: bool,
     /// Why stdout takes no more.
     broken: Option<io::Error>,
+    /// Raised then, to end the command in hand.
+    interrupt: Arc<AtomicBool>,
     /// While a prompt is on the screen, text goes above it.
     pub(super) above_prompt: Option<Box<dyn ExternalPrinter + Send>>,
 }
@@ -39,6 +44,11 @@ pub(crate) struct Terminal {
 impl Terminal {
     pub fn new(json: bool) -> Self {
         Self { json: json.then(Pending::default), ..Self::default() }
+    }
+
+    /// One that interrupts `session` when nobody reads its results any more.
+    pub fn of(session: &Session, json: bool) -> Self {
+        Self { interrupt: session.interrupt_flag().clone(), ..Self::new(json) }
     }
 
     /// Fails once results can no longer be delivered.
@@ -95,6 +105,7 @@ impl Terminal {
             let _ = io::stderr().write_all(bytes);
         } else if let Err(error) = io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
             self.broken = Some(error);
+            self.interrupt.store(true, Ordering::Relaxed);
         }
     }
 

@@ -19,6 +19,8 @@ fn a_program_that_fails_fails_the_run() {
     let faults = scratch.file("fault.s", "_start: ld32 $m0, $mzero, $mzero, 0\n");
     scratch.run(&["run", &faults]).exits(1).prints("fault INVALID_ADDR").prints("#0 ");
     scratch.script(&[&faults], &["continue", "print $exception"]).exits(1).prints("8 (INVALID_ADDR)");
+    let card = scratch.card(&[&faults]);
+    scratch.script(&["--device", &card.address], &["halt"]).exits(0).prints("tile 0 supervisor: fault INVALID_ADDR");
 }
 
 #[test]
@@ -84,6 +86,24 @@ fn time_runs_out_for_a_program_a_script_and_a_silent_pipe() {
     let mut child = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let _open = child.stdin.take();
     assert_eq!(child.wait().unwrap().code(), Some(3));
+}
+
+#[test]
+fn a_run_ends_when_nobody_reads_its_results() {
+    let scratch = Scratch::new();
+    let mut command = scratch.ipudbg(&["run", &scratch.file("spin.s", SPINNER), "--timeout", "60"]);
+    command.args(["-e", "break spin print $m2", "-e", "continue"]);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().take(3).count(), 3);
+    assert_eq!(child.wait().unwrap().code(), Some(2));
+}
+
+#[test]
+fn a_hang_explains_itself_and_leaves_a_core() {
+    let scratch = Scratch::new();
+    let arguments = ["run", "--demo", "hang", "--tiles", "1225-1227", "--timeout", "1", "--json", "--core-on-failure", "a core"];
+    assert_eq!(scratch.run(&arguments).exits(3).json()[0]["suspects"][0]["tile"], 1226);
+    scratch.script(&["--core", "a core"], &["on 1226 threads", "on 1226.w3 bt"]).exits(0).prints("in wait_for_input");
 }
 
 #[test]
