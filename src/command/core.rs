@@ -1,8 +1,9 @@
 //! The command that saves a core file.
 
-use super::{Call, Command, CommandError, Outcome, Report, table, words};
-use crate::arch::Tile;
+use super::{Call, Command, CommandError, Outcome, Report, words};
+use crate::arch::{Tile, TileSet};
 use crate::inspect::core::{Coverage, SaveError, save};
+use crate::inspect::why::why;
 use std::ops::ControlFlow;
 
 pub(super) const COMMANDS: &[Command] = &[Command::new("core", "[--quick] FILE [on SET]", core)
@@ -49,9 +50,8 @@ fn core(call: &mut Call<'_>, arguments: &str) -> Outcome {
 
 /// The tiles that `why` names, likeliest first, and then the one in focus.
 fn suspects(call: &mut Call<'_>) -> Result<Vec<Tile>, CommandError> {
-    let verdict = call.invoke(table::find("why")?, "")?.json();
-    let named = verdict.get("suspects").and_then(|suspects| suspects.as_array()).into_iter().flatten();
-    let tiles = named.filter_map(|suspect| serde_json::from_value(suspect["tile"].clone()).ok());
-    let mut seen = crate::arch::TileSet::default();
-    Ok(tiles.chain([call.session.focus().tile]).filter(|&tile| seen.insert(tile)).collect())
+    let debugged = call.session.tiles().clone();
+    let named = why(call.session, &debugged)?.suspects.into_iter().map(|suspect| suspect.tile);
+    let mut seen = TileSet::default();
+    Ok(named.chain([call.session.focus().tile]).filter(|&tile| seen.insert(tile)).collect())
 }

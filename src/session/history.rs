@@ -4,7 +4,7 @@ use super::halt::Cause;
 use super::seek::{Find, Hop, Seek, Stride, Write};
 use super::work::{Run, Work};
 use super::{BreakpointKind, Others, Reason, Result, Session, SessionError, Step, Stop};
-use crate::arch::{Address, Context, ContextSet, Thread};
+use crate::arch::{Context, ContextSet, Thread};
 use crate::snapshot::{Arrival, Direction, Extent, Halt, History, Origin};
 use crate::{pbrk, rbrk};
 
@@ -107,8 +107,7 @@ impl Session {
     /// Runs backwards: by a step of one thread, or else until a breakpoint or a watchpoint is met.
     /// `poll` or `wait` brings the stop. A watchpoint stops it with the store undone.
     pub fn reverse(&mut self, step: Option<(Thread, Step)>) -> Result<()> {
-        self.history()?;
-        if self.history_extent().is_none() {
+        if !self.history()?.is_recording() {
             return Err(refusal("nothing has been recorded", "give `record` (in GDB, `monitor record`), and then run"));
         }
         let mut stride = step.map(|(thread, step)| self.begin_stride(thread, &step)).transpose()?;

@@ -14,6 +14,8 @@ const ROUNDS_PER_MICROSECOND: u128 = 4;
 const WORK_PER_WAIT: u64 = 8 << 20;
 /// The most rounds that a tile runs before the others have their turn.
 const LONGEST_TURN: u64 = 1 << 14;
+/// A tile's round holds about this many instructions.
+const WORK_PER_ROUND: u64 = tiles::WORKERS as u64;
 /// What giving a tile a turn costs, in instructions.
 const WORK_PER_TURN: u64 = 24;
 /// What releasing a tile from a barrier costs, in instructions.
@@ -67,7 +69,7 @@ impl Simulator {
         let (mut progress, mut turns) = (Progress::Stalled, Vec::new());
         self.excepted = false;
         while rounds > 0 && work > 0 && !self.excepted {
-            let contexts = self.awake.len() as u64 * u64::from(tiles::WORKERS);
+            let contexts = self.awake.len() as u64 * WORK_PER_ROUND;
             let length = rounds.min(LONGEST_TURN).min(work.div_ceil(contexts.max(1)));
             self.give_turns(length as u32, &mut turns);
             let mut passed = turns.iter().map(|turn| u64::from(turn.rounds)).max().unwrap_or(0);
@@ -75,7 +77,11 @@ impl Simulator {
                 work = work.saturating_sub(turn.work);
                 self.review(turn.tile);
             }
-            passed = passed.max(self.continue_exchange(if passed == 0 { rounds } else { passed }));
+            // Rows take their time even when nothing else runs, so that a virtual card can be seen in one.
+            let in_rows =
+                self.continue_exchange(if passed == 0 { rounds.min(work / WORK_PER_ROUND + 1) } else { passed });
+            work = work.saturating_sub(in_rows * WORK_PER_ROUND);
+            passed = passed.max(in_rows);
             let released = if self.barriers.changed { self.settle_barriers() } else { 0 };
             if passed == 0 && released == 0 {
                 break;
@@ -90,7 +96,7 @@ impl Simulator {
     /// Runs each tile that is awake, on several cores if the last pass showed that to pay.
     fn give_turns(&mut self, rounds: u32, turns: &mut Vec<Turn>) {
         let (tiles, awake) = (&mut self.tiles, self.awake.len() as u64);
-        let expected = self.work_per_turn.min(u64::from(rounds * tiles::WORKERS));
+        let expected = self.work_per_turn.min(u64::from(rounds) * WORK_PER_ROUND);
         if awake < 2 || awake * expected < WORK_WORTH_SHARING {
             let in_turn = |tile: Tile| take_turn(tiles.touch(tile.physical()), rounds, &mut self.decoder);
             turns.extend(self.awake.iter().map(in_turn));

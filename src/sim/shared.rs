@@ -44,6 +44,10 @@ impl History for SharedSimulator {
         self.lock().record(budget);
     }
 
+    fn is_recording(&self) -> bool {
+        self.lock().is_recording()
+    }
+
     fn extent(&self) -> Option<Extent> {
         self.lock().extent()
     }

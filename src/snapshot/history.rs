@@ -146,7 +146,10 @@ pub trait History: Send {
     /// No patch may be in memory.
     fn record(&mut self, budget: Option<usize>);
 
-    /// How much there is, while recording.
+    /// Whether a recording is under way.
+    fn is_recording(&self) -> bool;
+
+    /// How much there is, while recording. It takes a pass over the whole history.
     fn extent(&self) -> Option<Extent>;
 
     /// Whether the chip is in its past, with something to replay.

@@ -164,6 +164,10 @@ impl History for Simulator {
         }
     }
 
+    fn is_recording(&self) -> bool {
+        self.record.is_some()
+    }
+
     fn extent(&self) -> Option<Extent> {
         self.record.as_ref().map(|record| Extent {
             behind: record.past.iter().map(Entry::instructions).sum(),

@@ -91,3 +91,14 @@ fn a_bad_core_or_a_bad_place_for_one_is_named() {
     scratch.script(&[&program], &["core a"]).exits(0);
     scratch.run(&["run", "--core", "a", "--tiles", "0-1"]).exits(2).complains("does not hold tile 1, only tile 0");
 }
+
+#[test]
+fn a_quick_core_holds_the_suspects_memory_and_why_still_names_it() {
+    let scratch = Scratch::new();
+    let hung = [&repository("examples/hang.s")[..], "--tiles", "1224-1227"];
+    let outcome = scratch.script(&hung, &["focus 1226", "resume", "sleep 0.01", "core --quick hang.core"]).exits(0);
+    outcome.prints("it lacks the memory of tiles 1224-1225,1227");
+    let verdict = scratch.script(&["--core", "hang.core", "--json"], &["why"]).exits(0).json().remove(0);
+    assert_eq!((&verdict["suspects"][0]["tile"], &verdict["suspects"][0]["context"]), (&1226.into(), &"w3".into()));
+    scratch.script(&["--core", "hang.core"], &["focus 1225", "print *ready"]).complains("not in the core");
+}

@@ -1,9 +1,9 @@
 use super::rig::*;
 use crate::support::Scratch;
-use ipudbg::arch::{Register, Thread, Tile};
+use ipudbg::arch::{Register, Thread, Tile, csr};
 use ipudbg::inspect::core::{Coverage, QUICK_READS, save};
 use ipudbg::session::{Event, Reason, Session, Step, ThreadState};
-use ipudbg::sim::Quirks;
+use ipudbg::sim::{Quirks, Simulator};
 use ipudbg::snapshot::Core;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -125,4 +125,29 @@ fn a_save_that_fails_leaves_the_old_file() {
     assert_eq!(std::fs::read_to_string(&path).unwrap(), "old");
     assert_eq!(std::fs::read_dir(scratch.path(".")).unwrap().count(), 1);
     assert_eq!(go(&mut chip), Event::Exited(0));
+}
+
+#[test]
+fn a_core_of_version_1_opens_and_runs_to_the_answer_that_its_chip_gave() {
+    let mut core =
+        ipudbg::Target::core(crate::support::repository("tests/product/history/version1.core")).open().unwrap();
+    assert_eq!((core.focus(), core.thread(thread("1.w2")).unwrap().pc), (thread("1.w2"), Some(symbol(&core, "store"))));
+    assert_eq!((go(&mut core), word(&mut core, tile(1), "inbox")), (Event::Exited(0), 0xfe03_3e19));
+}
+
+#[test]
+fn a_core_of_a_chip_that_waits_for_its_host_goes_on_waiting() {
+    let (program, tiles) = (program("sync 7; trap 0"), tile(0).into());
+    let mut card = Simulator::new(Quirks::default());
+    card.set_host_answers(false);
+    card.load(&program, &tiles, false);
+    let mut chip =
+        ipudbg::Target::window(card).program(program).tiles(tiles).traits(Quirks::default().traits()).open().unwrap();
+    assert_eq!(go(&mut chip), Event::Stalled);
+    let mut core = copy_of(&mut chip, "0", Coverage::Whole);
+    assert!(
+        core.register(thread("0"), Register::Csr(csr::CR)).unwrap_err().is_unavailable(),
+        "no card is asked for it"
+    );
+    assert_eq!(go(&mut core), Event::Stalled);
 }

@@ -102,3 +102,12 @@ fn gdb_debugs_a_core_with_no_other_file() {
         &["add_row", "in worker", "= 26", "No more reverse", "= 0", "exited normally"],
     );
 }
+
+#[test]
+fn the_next_client_inherits_no_recording() {
+    let scratch = Scratch::new();
+    let server = scratch.serve(&[&scratch.file("spin.s", "again: add $m0, $m0, 1; bri again")]);
+    scratch.gdb(&server, &["monitor record", "stepi 5", "reverse-stepi", "detach"]);
+    let outcome = scratch.gdb(&server, &["reverse-stepi"]);
+    assert!((outcome.stdout + &outcome.stderr).contains("nothing has been recorded"));
+}

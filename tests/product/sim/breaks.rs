@@ -8,7 +8,9 @@ const SIX_SPIN: &str = "setzi $m0, spin; runall $m0, $m15, 0\nwait: sync 2\nafte
 fn running(source: &str, quirks: &str) -> Chip {
     let mut chip = Chip::stopped(source, "0", quirks);
     chip.resume(1);
-    (0..8).for_each(|_| drop(chip.read(CTXT_STS)));
+    for _ in 0..8 {
+        chip.read(CTXT_STS);
+    }
     chip
 }
 

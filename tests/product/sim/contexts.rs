@@ -142,7 +142,7 @@ fn only_a_poll_or_a_wait_moves_the_chip() {
     let mut chip = Chip::stopped("1: add $m0, $m0, 1; bri 1b", "0", "");
     assert_eq!(chip.window.wait(Duration::from_secs(1)).unwrap(), Progress::Stalled);
     chip.resume(1);
-    (0..50).for_each(|_| drop(chip.read(TDI_STS)));
+    assert!((0..50).all(|_| chip.read(TDI_STS) == 0));
     assert_eq!(chip.window.wait(Duration::from_micros(100)).unwrap(), Progress::Possible);
     chip.write(DBG_RBRK, 1);
     assert_eq!((chip.state(S), chip.m(S, 0)), (STOPPED, 201));

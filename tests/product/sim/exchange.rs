@@ -72,7 +72,8 @@ fn halt_in_flight(modes: u32) -> Chip {
     let mut chip = Chip::stopped(&right(), "0-1", "");
     (0..2).for_each(|tile| chip.on(tile).resume(1));
     while chip.on(1).read(EXCHANGE_CTL) == 0 {
-        (0..2).for_each(|tile| drop(chip.on(tile).read(CTXT_STS)));
+        chip.on(0).read(CTXT_STS);
+        chip.on(1).read(CTXT_STS);
     }
     assert_eq!((chip.read(EXCHANGE_CTL), chip.state(S), chip.try_inject(S, 0x19e0_0000)), (0b10001, ACTIVE, CNQ));
     chip.write(DBG_RBRK, modes | 1);

@@ -111,7 +111,9 @@ proptest! {
         }
         chip.write(DBG_RBRK, 0x7f);
         for offset in 1..=words.len() as u32 {
-            [S, worker(0)].map(|context| chip.try_inject(context, 0x4080_0000 + (chip.at("body") >> 2) + offset));
+            for context in [S, worker(0)] {
+                chip.try_inject(context, 0x4080_0000 + (chip.at("body") >> 2) + offset);
+            }
             chip.write(DBG_ECLR, 3);
             prop_assert_ne!(chip.read(CTXT_STS), u32::MAX);
         }
