@@ -150,7 +150,7 @@ impl Simulator {
         }
         tile.write_port(register, value, &mut self.decoder);
         match register {
-            tdi::DBG_IEXEC if self.record.is_none() => drop(self.awake.insert(tile.logical)),
+            tdi::DBG_IEXEC if self.record.is_none() => _ = self.awake.insert(tile.logical),
             tdi::DBG_IEXEC => self.review(id),
             tdi::DBG_ECLR | tdi::DBG_RBRK => {
                 let released = register == tdi::DBG_ECLR || !tile.debug.halting().contains(Context::SUPERVISOR);

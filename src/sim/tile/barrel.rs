@@ -3,7 +3,8 @@
 use super::fast_path::plain_rounds;
 use super::pipeline::Step;
 use super::{SUPERVISOR, SimTile};
-use crate::arch::{Context, ContextSet, Exception};
+use crate::arch::{Context, ContextSet, Exception, is_barrier, sync_zone};
+use crate::isa::rows;
 use crate::sim::decode::Decoder;
 use crate::sim::quirk::Quirk;
 use smallvec::SmallVec;
@@ -36,7 +37,15 @@ impl SimTile {
             return ready;
         }
         let starved = self.debug.awaits_worker && !self.debug.halting().contains(SUPERVISOR);
-        if starved || self.slots_are_taken() { ready - SUPERVISOR } else { ready }
+        if starved || (self.slots_are_taken() && !self.is_about_to_wait()) { ready - SUPERVISOR } else { ready }
+    }
+
+    /// A supervisor needs no slot to begin waiting for its workers, so after `runall; sync` it shows as waiting.
+    fn is_about_to_wait(&self) -> bool {
+        let (supervisor, sync) = (self.supervisor(), &rows::SYNC);
+        let word = self.memory.word(supervisor.pc).ok().filter(|word| word & sync.mask == sync.pattern);
+        let waits = |zone| zone == sync_zone::LOCAL || (is_barrier(zone) && !self.debug.breaks_at_syncs());
+        word.is_some_and(|word| waits(sync.operands[0].extract(word))) && !self.debug.breaks_before(SUPERVISOR, supervisor)
     }
 
     #[inline]

@@ -117,7 +117,7 @@ impl DebugUnit {
         }) && !self.injecting
     }
 
-    fn breaks_at_syncs(&self) -> bool {
+    pub fn breaks_at_syncs(&self) -> bool {
         dbg_ecsr::BOS.is_set(self.exception_control)
     }
 

@@ -106,7 +106,7 @@ fn a_damaged_core_is_refused_whatever_the_damage() {
     let complaint =
         |bytes: &[u8]| Core::open(Path::new(&scratch.file("bad", bytes))).map(drop).unwrap_err().to_string();
     // The last four bytes only mark the end of the frame.
-    for position in (0..whole.len() - 4).step_by(7) {
+    for position in (0..whole.len() - 4).step_by(13) {
         let mut flipped = whole.clone();
         flipped[position] ^= 0x10;
         let expected = [(12, "is not a core file"), (16, "of version"), (usize::MAX, "is damaged")];

@@ -3,7 +3,7 @@
 use super::client::*;
 
 const W: u32 = worker(0);
-const SIX_SPIN: &str = "setzi $m0, spin; runall $m0, $m15, 0\nwait: sync 2\nafter: trap 0\nspin: bri spin";
+const SIX_SPIN: &str = "setzi $m0, spin; runall $m0, $m15, 0\nwait: nop; sync 2; trap 0\nspin: bri spin";
 
 fn running(source: &str, quirks: &str) -> Chip {
     let mut chip = Chip::stopped(source, "0", quirks);
@@ -61,12 +61,22 @@ fn a_vertex_match_narrows_the_halt() {
 
 #[test]
 fn stopped_workers_free_their_slots_unless_the_quirk_keeps_them() {
-    for (quirks, state, flags) in [("", WAITING, 0), ("stopped-workers-keep-slots", ACTIVE, CNQ)] {
+    for (quirks, state, flags) in [("", STOPPED, 0), ("stopped-workers-keep-slots", ACTIVE, CNQ)] {
         let mut chip = running(SIX_SPIN, quirks);
         assert_eq!(chip.read(CTXT_STS), 0x1555, "all seven show as active");
         chip.write(DBG_RBRK, 0x7f);
         chip.run();
         assert_eq!((chip.read(CTXT_STS), chip.try_inject(S, 0x19e0_0000)), (0x2aa8 | state, flags));
+    }
+}
+
+#[test]
+fn a_supervisor_with_no_slot_still_enters_the_sync_that_it_stands_at() {
+    for (quirks, flags) in [("", 0), ("stopped-workers-keep-slots", CNQ)] {
+        let mut chip = running(&SIX_SPIN.replace("nop; ", ""), quirks);
+        assert_eq!(chip.read(CTXT_STS), 0x1554);
+        chip.write(DBG_RBRK, 0x7f);
+        assert_eq!((chip.read(CTXT_STS), chip.try_inject(S, 0x19e0_0000)), (0x2aa8, flags));
     }
 }
 

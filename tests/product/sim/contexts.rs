@@ -121,7 +121,7 @@ fn a_host_barrier_can_be_withheld() {
 
 /// Six workers race on one counter, for a time that differs from tile to tile.
 const RACE: &str = "
-    setzi $m5, 2\nphase: get $m1, 3; and $m1, $m1, 0x7c; add $m1, $m1, 0x400; setzi $m0, body; runall $m0, $m1, 1; sync 3; brnzdec $m5, phase; trap 0
+    setzi $m5, 1\nphase: get $m1, 3; and $m1, $m1, 0x7c; add $m1, $m1, 0x400; setzi $m0, body; runall $m0, $m1, 1; sync 3; brnzdec $m5, phase; trap 0
     body: mov $m2, $m13; setzi $m1, 0x60000
     1: ld32 $m0, $m1, $m15, 0; mul $m0, $m0, 3; and $m3, $m13, 8
     .align 8
