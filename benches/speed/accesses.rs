@@ -69,7 +69,7 @@ impl Peer {
                     peer.inject(rows::GET_MMMN_ZI.pack(&[0, csr::PC.index()]));
                     peer.get(0);
                 });
-                (0..16).for_each(|m| self.call(0, |peer| drop(peer.get(m))));
+                (0..16).for_each(|m| self.call(0, |peer| _ = peer.get(m)));
             }
             _ => Tile::all().flat_map(Thread::all_of).for_each(|thread| {
                 self.1 = thread.tile;

@@ -40,7 +40,7 @@ impl EmbedError {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Session(error) => error.hint(),
-            Self::Command(error) => error.next_step().map(Into::into),
+            Self::Command(error) => error.next_step(),
             Self::Window(error) => error.hint().map(Into::into),
             Self::Gdb(error) => error.hint().map(Into::into),
             Self::Files(_) | Self::Locked(_) | Self::Unsuitable(_) | Self::NoGdb(_) => None,

@@ -217,7 +217,7 @@ impl Session {
         for tile in tiles.iter() {
             let image = self.shared.program.image(tile);
             match by_image.last_mut().filter(|(last, _)| std::ptr::eq(*last, &**image)) {
-                Some((_, tiles)) => drop(tiles.insert(tile)),
+                Some((_, tiles)) => _ = tiles.insert(tile),
                 None => by_image.push((image, tile.into())),
             }
         }

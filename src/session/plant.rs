@@ -235,6 +235,12 @@ impl Session {
         })
     }
 
+    /// Finds out which of these tiles have no program.
+    pub(super) fn find_unloaded(&mut self, tiles: &TileSet) -> Result<()> {
+        let find = async |work: &mut Work<'_>| work.find_unloaded().await.map(drop);
+        self.looking(|session| session.on_every_tile(tiles, "look for a program", find))
+    }
+
     /// Brings the patches and channels of these tiles up to date, as after a reset.
     pub fn plant(&mut self, tiles: &TileSet) -> Result<()> {
         self.looking(|session| session.on_every_tile(tiles, "update the breakpoints", async |work| work.plant().await))

@@ -61,11 +61,8 @@ impl Session {
     pub fn rendezvous(&mut self, tiles: &TileSet, timeout: Duration) -> Result<Rendezvous> {
         self.check_tiles(tiles)?;
         let deadline = Instant::now() + timeout;
-        let unloaded = self
-            .looking(|session| session.on_tiles(tiles, "look for a program", async |work| work.find_unloaded().await));
-        let tiles = &tiles.without(
-            &unloaded.into_iter().filter(|(_, found)| matches!(found, Ok(true))).map(|(tile, _)| tile).collect(),
-        );
+        self.find_unloaded(tiles)?;
+        let tiles = &tiles.without(&self.watch.unloaded);
         let started = self.on_tiles(tiles, "start a rendezvous", async |work| {
             work.hold().await?;
             work.start_motion(Context::SUPERVISOR, Step::ToBarrier).await?;
@@ -98,8 +95,8 @@ impl Session {
                 self.on_tiles(&unparked, "run to a barrier", async |work| work.approach_barrier().await)
             {
                 match progress? {
-                    Progress::Parked(address) => drop(outcome.parked.entry(address).or_default().insert(tile)),
-                    Progress::InBarrier => drop(outcome.waiting.insert(tile)),
+                    Progress::Parked(address) => _ = outcome.parked.entry(address).or_default().insert(tile),
+                    Progress::InBarrier => _ = outcome.waiting.insert(tile),
                     Progress::UnderWay | Progress::Stuck => {}
                 }
             }

@@ -95,10 +95,7 @@ impl Session {
             && self.shared.is_device
             && self.watch.quiet_sweeps == 0
         {
-            let idle = running.without(&self.watch.unloaded);
-            self.looking(|session| {
-                session.on_every_tile(&idle, "look for a program", async |work| work.find_unloaded().await.map(drop))
-            })?;
+            self.find_unloaded(&running.without(&self.watch.unloaded))?;
         }
         if let Some(status) = self.exit_status() {
             self.watch.stepping = None;

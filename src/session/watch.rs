@@ -60,7 +60,7 @@ impl Watch {
         for (set, member) in
             sets.into_iter().zip([run.paused, run.pending, run.exit.is_some() && run.held, run.unloaded])
         {
-            if member { drop(set.insert(link.tile)) } else { set.remove(link.tile) }
+            if member { _ = set.insert(link.tile) } else { set.remove(link.tile) }
         }
     }
 

@@ -170,7 +170,10 @@ impl<'a> Tracer<'a> {
             let Some(changed) = self.step(walk, pc, issue, &mut state) else { return Some(()) };
             match self.code.at(next) {
                 Some(plain) if !plain.is_target && !plain.is_entry => word = *plain,
-                _ => return Some(self.jump(walk, pc, next, &state)),
+                _ => {
+                    self.jump(walk, pc, next, &state);
+                    return Some(());
+                }
             }
             saved = if changed { self.locate(&state) } else { saved };
             pc = next;

@@ -91,7 +91,7 @@ pub fn find(session: &mut Session, chip: &mut Chip) {
     let plans: Vec<_> = suspects.iter().copied().map(aim).collect();
     for (thread, rehearsed) in suspects.into_iter().zip(rehearse(session, chip, &plans)) {
         match rehearsed.map(|(_, outcome)| outcome) {
-            Some(Outcome::Loops(rehearsed)) => _ = found.insert(thread, rehearsed),
+            Some(Outcome::Loops(rehearsed)) => _ = found.insert(thread, *rehearsed),
             Some(Outcome::AwaitsWorkers) if *chip.activity(thread) != Activity::Running => {
                 *chip.activity_mut(thread) = Activity::Suspended
             }

@@ -43,7 +43,7 @@ pub enum Outcome {
     Moves,
     /// It comes to a `sync` for its workers without having stored anything.
     AwaitsWorkers,
-    Loops(Loop),
+    Loops(Box<Loop>),
     /// It can go on once this word has been fetched, as code or not.
     Needs(Address, bool),
 }
@@ -137,7 +137,7 @@ impl Rehearsal {
             if self.pc == self.lap.anchor && self.repeats() {
                 // A loop that the context has yet to reach is no reason for it to be slow now.
                 let is_in_it = self.lap.found.instructions.contains(&self.start);
-                return if is_in_it { Outcome::Loops(self.describe()) } else { Outcome::Moves };
+                return if is_in_it { Outcome::Loops(self.describe().into()) } else { Outcome::Moves };
             }
             // Brent's method: the anchor ends up inside any cycle, with a lap long enough to go round it.
             if self.lap.steps == self.longest_lap {

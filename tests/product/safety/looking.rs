@@ -78,7 +78,7 @@ pub fn perform(card: &Card, session: &mut Session, action: &Action, output: &mut
             allow_refusal(session.add_breakpoint(spec))?;
         }
         Action::Watch { word } => {
-            drop(allow_refusal(session.add_breakpoint(BreakpointSpec::watching(symbol(session, "own") + 4 * word, 4)))?)
+            allow_refusal(session.add_breakpoint(BreakpointSpec::watching(symbol(session, "own") + 4 * word, 4)))?;
         }
         Action::Delete => {
             let oldest = session.breakpoints().next().map(|breakpoint| breakpoint.id);
@@ -172,7 +172,7 @@ fn memory_reads_and_writes_back_at_every_alignment() {
     for (card, quirks) in every_card() {
         let mut session = simulate(WORKERS, "0", quirks);
         let (tile, base) = (session.focus().tile, Address(0x90000));
-        let mut model = vec![0; 160];
+        let mut model = [0; 160];
         for (turn, (skip, count)) in
             (1..).zip((0..5).flat_map(|skip| [0, 1, 2, 3, 4, 5, 9, 130].map(|count| (skip, count))))
         {
