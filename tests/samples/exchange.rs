@@ -59,7 +59,9 @@ impl Sample {
             }
             text += &format!("setzi $m2, 1; put $INCOMING_DCOUNT, $m2; sync 3; call $lr, row_{tile}\n");
             for each in &self.transfers {
-                text.extend(each.to.iter().filter(|to| to.0 == tile).map(|to| span("verify", to.1, each.from, each.words)));
+                text.extend(
+                    each.to.iter().filter(|to| to.0 == tile).map(|to| span("verify", to.1, each.from, each.words)),
+                );
             }
             // The delay lies before the boundary, so the row keeps its alignment.
             let start = if delayed == Some(tile) { "nop; row_{}: delay 0" } else { "row_{}:" };

@@ -101,7 +101,8 @@ fn a_run_ends_when_nobody_reads_its_results() {
 #[test]
 fn a_hang_explains_itself_and_leaves_a_core() {
     let scratch = Scratch::new();
-    let arguments = ["run", "--demo", "hang", "--tiles", "1225-1227", "--timeout", "1", "--json", "--core-on-failure", "a core"];
+    let arguments =
+        ["run", "--demo", "hang", "--tiles", "1225-1227", "--timeout", "1", "--json", "--core-on-failure", "a core"];
     assert_eq!(scratch.run(&arguments).exits(3).json()[0]["suspects"][0]["tile"], 1226);
     scratch.script(&["--core", "a core"], &["on 1226 threads", "on 1226.w3 bt"]).exits(0).prints("in wait_for_input");
 }

@@ -2,7 +2,10 @@
 
 use super::{CALLS, assemble, at};
 use ipudbg::arch::Address;
-use ipudbg::image::{Image, Machine, Site, backtrace};
+use ipudbg::image::{Image, Machine, Site, backtrace, carrier};
+use ipudbg::isa::{Kind, Operand, ROWS, Row};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 #[test]
 fn inline_data_is_data_even_where_it_decodes() {
@@ -92,4 +95,42 @@ fn code_built_to_be_slow_to_follow_is_still_answered_for() {
     let entries: String = (0..2000).map(|entry| format!("e{entry}: bri .Ltail\n")).collect();
     let image = assemble(&format!("_start: {calls}br $mzero\n{entries}.Ltail: .rept 2000\nnop\n.endr\nbr $lr"));
     assert_eq!(image.site(at(&image, "e1999")), Site::Instruction);
+}
+
+/// Any instruction, with its registers and targets kept few and near, so that paths meet and values flow.
+fn tangled_word() -> impl Strategy<Value = u32> {
+    let follows = |row: &&Row| {
+        row.control || matches!(row.mnemonic, "add" | "or" | "setzi" | "ld32" | "st32" | "ld32step" | "runall")
+    };
+    let row = prop_oneof![1 => prop::sample::select(ROWS.to_vec()), 6 => prop::sample::select(Vec::from_iter(ROWS.iter().copied().filter(follows)))];
+    let instruction = (row, any::<[u8; 5]>()).prop_map(|(row, choices)| {
+        let value = |(operand, choice): (&Operand, u8)| match operand.kind {
+            Kind::M => [0, 9, 10, 10, 11, 15][usize::from(choice % 6)],
+            _ if operand.width() > 18 => 0x4c010 + 4 * u32::from(choice % 40),
+            _ => (4 * u32::from(choice % 5)).wrapping_sub(8),
+        };
+        row.pack(&row.operands.iter().zip(choices).map(value).collect::<Vec<_>>())
+    });
+    prop_oneof![12 => instruction, 1 => any::<u32>()]
+}
+
+#[test]
+fn any_code_can_be_followed_unwound_and_translated() {
+    let config = Config { cases: 400, failure_persistence: None, rng_seed: RngSeed::Fixed(4), ..Config::default() };
+    proptest!(config, |(words in prop::collection::vec((tangled_word(), 0..12u8), 1..40), filling in 0x4c010..0x4c0b0u32)| {
+        let line = |(index, (word, naming)): (usize, &(u32, u8))| match naming {
+            0 => format!("f{index}: .long {word}\n.size f{index}, 16\n"),
+            1 => format!("f{index}: .long {word}\n"),
+            _ => format!(".long {word}\n"),
+        };
+        let image = assemble(&words.iter().enumerate().map(line).collect::<String>());
+        for pc in (0x4c010..).step_by(4).take(words.len()).map(Address) {
+            let frames = backtrace(&image, pc, &mut Filled(Some(filling))).frames;
+            prop_assert_eq!(frames[0].pc, pc);
+            let is_call = |site| image.resume_after_call(site).is_some();
+            prop_assert!(frames[1..].iter().all(|frame| is_call(frame.site)));
+            let _ = (image.can_reach_repeat(pc), image.only_caller(pc));
+        }
+        prop_assert!(carrier::translate(&image).is_ok());
+    });
 }

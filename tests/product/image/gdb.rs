@@ -39,7 +39,7 @@ fn gdb_sees_the_true_stack_at_every_instruction() {
 #[test]
 fn finish_and_nexti_end_after_each_kind_of_inline_data() {
     let image = assemble(CALLS);
-    let mut commands = vec!["break takes_two", "break takes_pairs", "break takes_a_list"];
+    let mut commands = vec!["break takes_two", "break takes_pairs", "tbreak takes_a_list"];
     commands.extend(["continue", "stepi", "finish", "print/x $pc"].repeat(4));
     let resumes =
         ["fixed", "counted", "blind", "listed"].map(|kind| format!(" = {}\n", at(&image, &format!("{kind}_resume"))));

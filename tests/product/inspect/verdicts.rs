@@ -3,6 +3,10 @@
 use super::card::{Card, assemble, run, says};
 use ipudbg::Report;
 use ipudbg::sim::Quirks;
+use ipudbg::window::Window;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use std::time::Duration;
 
 /// Four tiles. Tile 2 runs `odd` and the others `usual`, as functions; then all meet at a barrier and finish.
 fn program(odd: &str, usual: &str) -> String {
@@ -232,4 +236,39 @@ fn slow_code_is_moving_and_no_hang() {
     moving(&program(&awaits_slow_worker, ""), "(flag), which a running context may yet write");
     moving("_start: sync 3; bri _start", "");
     moving("_start: add $m0, $m0, 1; bri _start", "no exit and that nothing waits for");
+}
+
+/// A few lines of integer code that branch among themselves, on three registers and two words.
+fn random_loop() -> impl Strategy<Value = String> {
+    let line = (0..10, 0..3, 0..3, 0..7u32).prop_map(|(kind, x, y, n)| match kind {
+        0 | 1 => format!("add $m{x}, $m{y}, {n}"),
+        2 => format!("and $m{x}, $m{y}, {}", (1 << (n + 3)) - 1),
+        3 => format!("cmpult $m{x}, $m{y}, {}", 300 * n),
+        4 => format!("ld32 $m{x}, $m5, $mzero, {}", n % 2),
+        5 => format!("st32 $m{x}, $m5, $mzero, {}", n % 2),
+        6 => format!("brnzdec $m{x}, .L{n}"),
+        7 => format!("brz $m{x}, .L{n}"),
+        _ => format!("brnz $m{x}, .L{n}"),
+    });
+    let lines = prop::array::uniform6(line);
+    lines.prop_map(|lines| (0..).zip(lines).map(|(label, line)| format!(".L{label}: {line}\n")).collect())
+}
+
+#[test]
+fn code_that_is_called_spinning_never_ends_in_the_simulator() {
+    let verdicts = std::cell::RefCell::new(Vec::new());
+    let config = Config { cases: 120, failure_persistence: None, rng_seed: RngSeed::Fixed(5), ..Config::default() };
+    proptest!(config, |(body in random_loop())| {
+        let source = format!("_start: setzi $m5, 0x60000; setzi $m0, 2000; setzi $m1, 1\n{body}.L6: zero $m0; zero $m1; trap 3");
+        let card = Card::new(&source, "0");
+        let verdict = card.ask("why").json()["verdict"].clone();
+        if verdict == "spinning" {
+            card.board().simulator.wait(Duration::from_millis(10)).unwrap();
+            prop_assert_eq!(card.registers()[0], 1, "it ended");
+        }
+        verdicts.borrow_mut().push(verdict);
+    });
+    for kind in ["spinning", "moving", "finished"] {
+        assert!(verdicts.borrow().iter().filter(|verdict| *verdict == kind).count() >= 5, "too few are {kind}");
+    }
 }
