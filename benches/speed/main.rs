@@ -2,6 +2,7 @@
 
 mod accesses;
 mod chip;
+mod exchange;
 mod gdb;
 mod measure;
 mod polling;
@@ -10,11 +11,12 @@ mod simulator;
 mod support;
 
 fn main() {
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("gdb", gdb::run),
         ("accesses", accesses::run),
         ("simulator", simulator::run),
         ("chip", chip::run),
+        ("exchange", exchange::run),
         ("polling", polling::run),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

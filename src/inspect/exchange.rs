@@ -58,6 +58,7 @@ pub fn in_program(program: &Program, tiles: &TileSet, phases: usize) -> Report {
     let at_entry =
         loaded.map(|(tile, image)| Supervisor::new(tile, Registers::at_entry(image.entry()), View::new(image, false)));
     let unseen = program.own_tiles().unwrap_or_default().without(tiles);
-    let Ok(report) = Forecast::new(program, at_entry.collect(), unseen).run(phases, &mut |_| Ok::<_, Infallible>(Vec::new()));
+    let Ok(report) =
+        Forecast::new(program, at_entry.collect(), unseen).run(phases, &mut |_| Ok::<_, Infallible>(Vec::new()));
     report
 }

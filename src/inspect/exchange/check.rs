@@ -33,7 +33,10 @@ impl<'a> Check<'a> {
         let sent = rows.iter().map(|(&tile, row)| (tile, join_bursts(row.timeline.bursts.clone()))).collect();
         let mut taken = BTreeMap::<_, Vec<_>>::new();
         for transfer in received.values().flatten() {
-            taken.entry(transfer.from).or_default().push(transfer.departure..transfer.departure + Event::from(transfer.words));
+            taken
+                .entry(transfer.from)
+                .or_default()
+                .push(transfer.departure..transfer.departure + Event::from(transfer.words));
         }
         for times in taken.values_mut() {
             times.sort_by_key(|time| time.start);
@@ -125,7 +128,10 @@ impl<'a> Check<'a> {
         let sends_wide = |address| timeline.bursts.iter().any(|burst| burst.wide && burst.instruction == address);
         let mut named = Vec::new();
         for left_out in &timeline.unmodelled {
-            if !named.contains(&left_out.value) && !matches!(left_out.value, Unmodelled::Mux(_)) && !sends_wide(left_out.instruction) {
+            if !named.contains(&left_out.value)
+                && !matches!(left_out.value, Unmodelled::Mux(_))
+                && !sends_wide(left_out.instruction)
+            {
                 named.push(left_out.value);
                 add(left_out.value.to_string(), Some(left_out.instruction));
             }
@@ -152,7 +158,8 @@ fn join_bursts(mut bursts: Vec<Burst>) -> Vec<Burst> {
 
 fn join_transfers(mut transfers: Vec<Transfer>) -> Vec<Transfer> {
     transfers.dedup_by(|next, kept| {
-        let follows = (next.departure, next.source) == (kept.departure + Event::from(kept.words), kept.source + 4 * kept.words);
+        let follows =
+            (next.departure, next.source) == (kept.departure + Event::from(kept.words), kept.source + 4 * kept.words);
         let joins = follows && (next.from, next.point, next.unmodelled) == (kept.from, kept.point, kept.unmodelled);
         kept.words += if joins { next.words } else { 0 };
         joins

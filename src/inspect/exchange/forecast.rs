@@ -82,7 +82,8 @@ impl<'a> Forecast<'a> {
                     }
                 }
             }
-            let wanted: Vec<_> = under_way.iter().filter_map(|each| Some((each.tile, each.memory.wanted.clone()?))).collect();
+            let wanted: Vec<_> =
+                under_way.iter().filter_map(|each| Some((each.tile, each.memory.wanted.clone()?))).collect();
             if !wanted.is_empty() {
                 for (supervisor, words) in under_way.iter_mut().zip(read(&wanted)?) {
                     supervisor.memory.supply(words.as_deref());
@@ -125,10 +126,13 @@ impl<'a> Forecast<'a> {
         }
         if !never_counted.is_empty() {
             let tiles = never_counted.phrase();
-            report.notes.push(format!("nothing sets $INCOMING_DCOUNT on {tiles}; programs that run on a card set it before each phase"));
+            report.notes.push(format!(
+                "nothing sets $INCOMING_DCOUNT on {tiles}; programs that run on a card set it before each phase"
+            ));
         }
         report.rows = origins.into_iter().map(|(origin, tiles)| Rows { tiles, origin }).collect();
-        report.name = rows.first_key_value().and_then(|(&tile, row)| self.program.image(tile).place(row.span.row.start).symbol());
+        report.name =
+            rows.first_key_value().and_then(|(&tile, row)| self.program.image(tile).place(row.span.row.start).symbol());
         report
     }
 }
@@ -136,7 +140,8 @@ impl<'a> Forecast<'a> {
 /// Whether the program writes `$INCOMING_DCOUNT` anywhere.
 fn sets_count(image: &Image) -> bool {
     let put = &rows::PUT_MMMN_ZI;
-    let is_put = |word: u32| word & put.mask == put.pattern && put.operands[0].extract(word) == csr::INCOMING_DCOUNT.index();
+    let is_put =
+        |word: u32| word & put.mask == put.pattern && put.operands[0].extract(word) == csr::INCOMING_DCOUNT.index();
     let code = image.segments().iter().filter(|segment| segment.executable);
     code.flat_map(|segment| segment.bytes.as_chunks().0).any(|&word| is_put(u32::from_le_bytes(word)))
 }

@@ -36,7 +36,8 @@ fn available<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 fn read(session: &mut Session, ranges: &[(Tile, Range<Address>)]) -> Result<Vec<Option<Vec<u32>>>> {
-    let ranges: Vec<_> = ranges.iter().map(|(tile, range)| (*tile, range.start, (range.end - range.start) as usize)).collect();
+    let ranges: Vec<_> =
+        ranges.iter().map(|(tile, range)| (*tile, range.start, (range.end - range.start) as usize)).collect();
     let words = |bytes: Vec<u8>| bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     session.read_scattered(&ranges).into_iter().map(|bytes| available(bytes.map(words))).collect()
 }
@@ -53,11 +54,13 @@ fn forecast_from(session: &mut Session, supervisors: &[ThreadInfo], phases: usiz
         }
     }
     let program = session.program().clone();
-    let last_words: Vec<_> = going.iter().map(|&(thread, pc, waits)| (thread.tile, pc - 4 * u32::from(waits)..pc)).collect();
+    let last_words: Vec<_> =
+        going.iter().map(|&(thread, pc, waits)| (thread.tile, pc - 4 * u32::from(waits)..pc)).collect();
     let (last_words, registers) = (read(session, &last_words)?, registers(session, going.iter().map(|each| each.0))?);
     let start = |((&(Thread { tile, .. }, pc, waits), last), mut registers): ((_, Option<Vec<u32>>), Registers)| {
         let image = program.image(tile);
-        let last = last.map_or_else(|| image.word(pc - 4), |words| words.first().copied()).and_then(Instruction::decode);
+        let last =
+            last.map_or_else(|| image.word(pc - 4), |words| words.first().copied()).and_then(Instruction::decode);
         let zone = last.filter(|last| waits && last.op() == Op::Sync).map(|sync| sync.operand(0));
         // A waiting supervisor shows the address after its `sync`.
         registers.pc = if zone.is_some_and(is_barrier) { pc - 4 } else { pc };
@@ -65,7 +68,8 @@ fn forecast_from(session: &mut Session, supervisors: &[ThreadInfo], phases: usiz
         Supervisor::new(tile, registers, View::new(image, true))
     };
     let supervisors = going.iter().zip(last_words).zip(registers).map(start).collect();
-    let others = program.own_tiles().unwrap_or_else(|| if session.is_device() { TileSet::all() } else { TileSet::default() });
+    let others =
+        program.own_tiles().unwrap_or_else(|| if session.is_device() { TileSet::all() } else { TileSet::default() });
     let mut forecast = Forecast::new(&program, supervisors, others.without(session.tiles()));
     for (tile, pc, reason) in lost {
         forecast.lose(tile, pc, reason);
@@ -77,7 +81,8 @@ fn registers(session: &mut Session, threads: impl Iterator<Item = Thread> + Clon
     const M: usize = abi::WRITABLE_M as usize;
     const EACH: usize = M + SETUP.len() + 1;
     let each = (0..M as u8).map(Register::M).chain(SETUP.into_iter().chain([csr::SSR]).map(Register::Csr));
-    let wanted: Vec<_> = threads.clone().flat_map(|thread| each.clone().map(move |register| (thread, register))).collect();
+    let wanted: Vec<_> =
+        threads.clone().flat_map(|thread| each.clone().map(move |register| (thread, register))).collect();
     let values: Vec<_> = session.registers(&wanted).into_iter().map(available).collect::<Result<_>>()?;
     let values = values.as_chunks::<EACH>().0;
     // The index of this counter is known for IPU1 only, so it is not asked for without need.

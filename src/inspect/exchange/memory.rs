@@ -68,9 +68,9 @@ impl<'a> View<'a> {
         self.stored.insert(address, value);
     }
 
-    /// Whether a foreseen store has changed something in `range`.
-    pub fn is_patched(&self, range: &Range<Address>) -> bool {
-        (range.start.0..range.end.0).step_by(4).any(|address| self.stored.contains_key(&Address(address)))
+    /// Whether `range`, which has been read, differs from the program's file.
+    pub fn is_patched(&mut self, range: &Range<Address>) -> bool {
+        (range.start.0..range.end.0).step_by(4).map(Address).any(|at| self.word(at).ok() != Some(self.image.word(at)))
     }
 
     /// Forgets what an exchange overwrites.

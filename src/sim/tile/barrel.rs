@@ -45,7 +45,8 @@ impl SimTile {
         let (supervisor, sync) = (self.supervisor(), &rows::SYNC);
         let word = self.memory.word(supervisor.pc).ok().filter(|word| word & sync.mask == sync.pattern);
         let waits = |zone| zone == sync_zone::LOCAL || (is_barrier(zone) && !self.debug.breaks_at_syncs());
-        word.is_some_and(|word| waits(sync.operands[0].extract(word))) && !self.debug.breaks_before(SUPERVISOR, supervisor)
+        word.is_some_and(|word| waits(sync.operands[0].extract(word)))
+            && !self.debug.breaks_before(SUPERVISOR, supervisor)
     }
 
     #[inline]
