@@ -6,7 +6,8 @@ use super::files::SCRIPT_PATH;
 use super::resume::Reply;
 use super::server::Departure;
 use super::threads::{thread_of, tid_of};
-use super::wire::{ERROR, Incoming, PACKET_BYTES, Wire, frame};
+use super::wire::{ERROR, Incoming, PACKET_BYTES, Wire, frame, hex_pair};
+use crate::arch::Thread;
 use crate::command::Interpreter;
 use crate::session::{Event, SessionError};
 use crate::text::printable;
@@ -51,20 +52,8 @@ fn take_body(stub: &mut Stub) -> Option<Vec<u8>> {
     body
 }
 
-fn hex_pair(text: &[u8]) -> Option<(u64, usize)> {
-    let (first, second) = str::from_utf8(text).ok()?.split_once(',')?;
-    Some((u64::from_str_radix(first, 16).ok()?, usize::from_str_radix(second, 16).ok()?))
-}
-
-/// gdbstub trusts the lengths in memory packets, and would write the part of a broken one that it has.
-fn has_sound_length(kind: u8, arguments: &[u8]) -> bool {
-    let (head, data) = arguments.split_at(memchr::memchr(b':', arguments).unwrap_or(arguments.len()));
-    let data = data.get(1..).unwrap_or_default();
-    hex_pair(head).is_some_and(|(_, length)| match kind {
-        b'm' => length <= PACKET_BYTES / 2,
-        b'M' => length.checked_mul(2) == Some(data.len()),
-        _ => length == data.len() - memchr::memchr_iter(b'}', data).count(),
-    })
+fn thread_named(tid: &[u8]) -> Option<Thread> {
+    thread_of(Tid::new(usize::from_str_radix(str::from_utf8(tid).ok()?, 16).ok()?)?)
 }
 
 pub struct Client {
@@ -73,8 +62,8 @@ pub struct Client {
     pub interpreter: Interpreter,
     /// None after gdbstub has given up on a packet; a new one takes over.
     stub: Option<Stub>,
-    /// The last packet that chose the thread for registers and memory.
-    selection: Vec<u8>,
+    /// The thread whose registers and memory packets mean.
+    selected: Thread,
     document: String,
     /// A stop that waits until GDB has swapped symbols.
     postponed: Option<Reply>,
@@ -89,7 +78,7 @@ impl Client {
             "note: x/i and disassemble show x86 here. For IPU code use `ipudbg gdb`, or: remote get {SCRIPT_PATH} ipudbg.py, then: source ipudbg.py\n"
         );
         Self {
-            selection: format!("Hg{:x}", tid_of(debuggee.current)).into_bytes(),
+            selected: debuggee.current,
             advice: Some(if has_disassembler { String::new() } else { advice }),
             interpreter: Interpreter::without_files(),
             wire,
@@ -144,15 +133,19 @@ impl Client {
                 let packet = self.debuggee.inserted.take_conditions(packet);
                 self.delegate(packet)
             }
-            [kind @ (b'm' | b'M' | b'X'), arguments @ ..] if !has_sound_length(*kind, arguments) => Some(ERROR.into()),
-            [b'q', ..] => self.query(packet),
-            [b'H', b'g', choice @ ..] => {
-                // "Any thread" would be the first listed, which may be on another tile.
-                if !matches!(choice, b"0" | b"-1") {
-                    self.selection = packet.into();
-                }
-                self.delegate(&self.selection.clone())
+            [kind @ (b'm' | b'M' | b'X'), arguments @ ..] => {
+                Some(self.debuggee.serve_memory(self.selected, *kind, arguments).unwrap_or(ERROR.into()))
             }
+            [b'q', ..] => self.query(packet),
+            // "Any thread" would be the first listed, which may be on another tile.
+            b"Hg0" | b"Hg-1" => self.delegate(&self.selection()),
+            [b'H', b'g', tid @ ..] => match thread_named(tid) {
+                Some(thread) => {
+                    self.selected = thread;
+                    self.delegate(&self.selection())
+                }
+                None => Some(ERROR.into()),
+            },
             [b's', ..] => self.delegate(format!("vCont;s:{:x};c", tid_of(self.debuggee.current)).as_bytes()),
             _ => self.delegate(packet),
         };
@@ -180,9 +173,7 @@ impl Client {
             return Some(self.features(memchr::memmem::find(packet, b"xmlRegisters").is_some()).into());
         }
         if let Some(tid) = packet.strip_prefix(b"qThreadExtraInfo,") {
-            let thread =
-                usize::from_str_radix(&String::from_utf8_lossy(tid), 16).ok().and_then(Tid::new).and_then(thread_of);
-            return Some(thread.map_or(ERROR.into(), |thread| {
+            return Some(thread_named(tid).map_or(ERROR.into(), |thread| {
                 hex::encode(format!("{thread}, {}", self.debuggee.states(&[thread]).concat())).into()
             }));
         }
@@ -223,6 +214,10 @@ impl Client {
         features
     }
 
+    fn selection(&self) -> Vec<u8> {
+        format!("Hg{:x}", tid_of(self.selected)).into_bytes()
+    }
+
     fn feed(&mut self, mut stub: Stub, packet: &[u8]) -> Option<Stub> {
         for byte in frame(packet) {
             stub = match stub {
@@ -239,7 +234,7 @@ impl Client {
     fn new_stub(&mut self) -> Option<Stub> {
         let stub = GdbStub::builder(Written::default()).packet_buffer_size(2 * PACKET_BYTES).build().ok()?;
         let stub = stub.run_state_machine(&mut self.debuggee).ok()?;
-        let mut stub = self.feed(stub, &self.selection.clone())?;
+        let mut stub = self.feed(stub, &self.selection())?;
         take_body(&mut stub);
         Some(stub)
     }
@@ -248,9 +243,6 @@ impl Client {
     fn delegate(&mut self, packet: &[u8]) -> Option<Vec<u8>> {
         let stub = self.stub.take().or_else(|| self.new_stub());
         self.stub = stub.and_then(|stub| self.feed(stub, packet));
-        if self.stub.is_none() {
-            self.selection = format!("Hg{:x}", tid_of(self.debuggee.current)).into_bytes();
-        }
         self.stub.as_mut().map_or(Some(ERROR.into()), take_body)
     }
 
@@ -311,7 +303,7 @@ impl Client {
         }
         debuggee.view.insert(thread.tile);
         (debuggee.current, debuggee.has_just_stopped) = (thread, true);
-        self.selection = format!("Hg{:x}", tid_of(thread)).into_bytes();
+        self.selected = thread;
         let registers = EXPEDITED.map(|slot| slot.mirrors().unwrap_or(crate::arch::Register::PC));
         let mut values =
             self.departure.is_none().then(|| debuggee.registers(thread, registers).ok()).flatten().unwrap_or_default();

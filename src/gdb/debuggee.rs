@@ -6,7 +6,7 @@ use super::carrier::Slot;
 use super::files::Files;
 use super::resume::Plan;
 use super::threads::FIRST_VIEW;
-use crate::arch::{Address, Context, Register, Thread, Tile, TileSet, memory};
+use crate::arch::{Context, Register, Thread, Tile, TileSet};
 use crate::session::{Result, Session, SessionError};
 use std::ops::Range;
 
@@ -85,16 +85,6 @@ impl Debuggee {
             self.jumped = Some(thread);
         }
         self.session.write_register(thread, register, value)
-    }
-
-    /// Returns how much was read: GDB reads ahead, and must get what there is up to memory's end.
-    pub fn read_memory(&mut self, thread: Thread, start: u32, bytes: &mut [u8]) -> Result<usize> {
-        let count = Some(memory::END.saturating_sub(start) as usize)
-            .filter(|&left| left > 0)
-            .map_or(bytes.len(), |left| left.min(bytes.len()));
-        self.session.read_memory(thread.tile, Address(start), &mut bytes[..count])?;
-        (self.current, self.last_read) = (thread, Some((thread.tile, start..start + count as u32)));
-        Ok(count)
     }
 
     /// Attaches at the most interesting context: one that has stopped by itself, or else a busy one.

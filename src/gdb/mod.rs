@@ -11,6 +11,7 @@ mod debuggee;
 mod files;
 mod launch;
 mod listener;
+mod memory;
 mod monitor;
 mod resume;
 mod server;

@@ -24,7 +24,7 @@ macro_rules! supports {
 }
 
 /// GDB shows only its own words for an error, so what it would not guess goes to the server's log.
-fn refused(error: SessionError) -> TargetError<Infallible> {
+pub fn refused(error: SessionError) -> TargetError<Infallible> {
     if error.is_device_failure() {
         tracing::warn!("{error}");
     }
@@ -83,12 +83,13 @@ impl MultiThreadBase for Debuggee {
         Ok(())
     }
 
-    fn read_addrs(&mut self, start: u32, bytes: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
-        self.read_memory(thread(tid)?, start, bytes).map_err(refused)
+    /// Memory packets are served in `memory.rs`, and never come here.
+    fn read_addrs(&mut self, _: u32, _: &mut [u8], _: Tid) -> TargetResult<usize, Self> {
+        Err(TargetError::NonFatal)
     }
 
-    fn write_addrs(&mut self, start: u32, bytes: &[u8], tid: Tid) -> TargetResult<(), Self> {
-        self.session.write_memory(thread(tid)?.tile, Address(start), bytes).map_err(refused)
+    fn write_addrs(&mut self, _: u32, _: &[u8], _: Tid) -> TargetResult<(), Self> {
+        Err(TargetError::NonFatal)
     }
 
     fn list_active_threads(&mut self, list: &mut dyn FnMut(Tid)) -> Result<(), Infallible> {

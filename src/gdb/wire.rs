@@ -28,6 +28,12 @@ fn checksum(body: &[u8]) -> u8 {
     body.iter().fold(0, |sum, &byte| sum.wrapping_add(byte))
 }
 
+/// Two hex numbers with a comma between, such as an address and a length.
+pub fn hex_pair(text: &[u8]) -> Option<(u64, usize)> {
+    let (first, second) = str::from_utf8(text).ok()?.split_once(',')?;
+    Some((u64::from_str_radix(first, 16).ok()?, usize::from_str_radix(second, 16).ok()?))
+}
+
 pub fn frame(body: &[u8]) -> Vec<u8> {
     let mut sum = [0; 2];
     // Two digits always hold one byte.
