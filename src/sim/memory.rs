@@ -25,6 +25,8 @@ pub struct Memory {
     loaded: Option<Arc<Pages>>,
     /// While history is recorded: what each store replaced.
     pub overwritten: Option<Vec<Overwritten>>,
+    /// The address of the last word that was stored. A store of two words ends with the higher.
+    pub last_store: u32,
 }
 
 /// The page and the word within it.
@@ -41,7 +43,7 @@ impl Memory {
 
     /// Memory of which nothing is known.
     pub fn unsaved() -> Self {
-        Self { own: [const { None }; PAGES], loaded: None, overwritten: None }
+        Self { own: [const { None }; PAGES], loaded: None, overwritten: None, last_store: 0 }
     }
 
     /// Zeros, and these bytes at these addresses. Clones share it until they write.
@@ -109,6 +111,7 @@ impl Memory {
     #[inline(always)]
     pub fn store(&mut self, address: u32, value: u32) {
         let old = self.swap(address, value);
+        self.last_store = address;
         if let Some(overwritten) = &mut self.overwritten {
             overwritten.push((address, old));
         }

@@ -123,6 +123,7 @@ impl Pipeline<'_> {
             Op::Shr => compute!(Op::Shr),
             Op::Cmpeq => compute!(Op::Cmpeq),
             Op::Cmpult => compute!(Op::Cmpult),
+            Op::Roll8l => compute!(Op::Roll8l),
             other => compute!(other),
         }
         self.registers.pc = next;
