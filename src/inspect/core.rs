@@ -109,16 +109,6 @@ impl Saver<'_> {
         Ok(answering)
     }
 
-    fn write(&mut self, writer: &mut CoreWriter, saved: &SavedTile) -> Result<(), SaveError> {
-        if saved.memory.is_none() {
-            self.report.without_memory.insert(saved.tile);
-        }
-        if saved.contexts.iter().any(|context| context.registers.is_none() && context.activity != Activity::Inactive) {
-            self.report.without_registers.insert(saved.tile);
-        }
-        Ok(writer.add(saved)?)
-    }
-
     /// All states, the first suspect whole, the other tiles' registers, and more suspects with what is left.
     fn capture_quickly(
         &mut self,
@@ -168,6 +158,19 @@ impl Saver<'_> {
     }
 }
 
+fn write(writer: &mut CoreWriter, report: &mut SavedCore, tiles: &[SavedTile]) -> Result<(), SaveError> {
+    for saved in tiles {
+        if saved.memory.is_none() {
+            report.without_memory.insert(saved.tile);
+        }
+        if saved.contexts.iter().any(|context| context.registers.is_none() && context.activity != Activity::Inactive) {
+            report.without_registers.insert(saved.tile);
+        }
+        writer.add(saved)?;
+    }
+    Ok(())
+}
+
 /// Saves `tiles` in the file at `path`, and leaves the chip as it was. `progress` hears how many tiles
 /// are done of how many, and may give up.
 pub fn save(
@@ -191,19 +194,24 @@ pub fn save(
         let mut writer = CoreWriter::create(path, &summary)?;
         match coverage {
             Coverage::Quick { suspects, reads_before } => {
-                for saved in saver.capture_quickly(&tiles, suspects, reads_before + QUICK_READS)?.values() {
-                    saver.write(&mut writer, saved)?;
-                }
+                let saved = saver.capture_quickly(&tiles, suspects, reads_before + QUICK_READS)?;
+                write(&mut writer, &mut saver.report, &Vec::from_iter(saved.into_values()))?;
             }
             Coverage::Whole => {
                 let (all, mut done) = (Vec::from_iter(tiles.iter()), 0);
+                let mut unwritten = Vec::new();
                 for batch in all.chunks(if saver.session.is_device() { DEVICE_BATCH } else { SIMULATOR_BATCH }) {
                     saver.go_on(done, all.len())?;
-                    for saved in saver.session.capture(&batch.iter().copied().collect(), Depth::Memory)? {
-                        saver.write(&mut writer, &saved)?;
-                    }
-                    done += batch.len();
+                    // One batch is compressed and written while the next is read.
+                    let mut written = Ok(());
+                    let captured = rayon::in_place_scope(|scope| {
+                        scope.spawn(|_| written = write(&mut writer, &mut saver.report, &unwritten));
+                        saver.session.capture(&batch.iter().copied().collect(), Depth::Memory)
+                    });
+                    written?;
+                    (unwritten, done) = (captured?, done + batch.len());
                 }
+                write(&mut writer, &mut saver.report, &unwritten)?;
             }
         }
         Ok(SavedCore { bytes: writer.finish()?, tiles, ..saver.report })
