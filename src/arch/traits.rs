@@ -16,4 +16,6 @@ pub struct Traits {
     pub supervisor_always_answers: bool,
     /// A trap stops even as the first instruction after an exchange.
     pub traps_after_exchange: bool,
+    /// A context goes on from where an injected `bri` has sent it.
+    pub injected_branch: bool,
 }

@@ -1,7 +1,7 @@
 //! What an instruction does to registers and to the PC, as far as its word tells.
 
-use super::{Instruction, Issue, Op, Operand};
-use crate::arch::{Address, abi};
+use super::{Instruction, Issue, Lane, Op, Operand, Row};
+use crate::arch::{Address, Scope, abi};
 use std::ops::Range;
 
 /// Where execution can go after an issue.
@@ -56,6 +56,15 @@ impl Instruction {
     /// The `$a` registers that it can change: bit n for `$a<n>`.
     pub fn written_a(self) -> u16 {
         self.written(|operand| operand.kind.is_a()) % (1 << abi::WRITABLE_A)
+    }
+
+    /// The one `$m` register that it computes from other registers, if that is all that it does.
+    pub fn sole_effect(self) -> Option<u8> {
+        let Row { control, system, load, store, community, scope, lane, .. } = *self.row;
+        let plain = !(control || system || load || store || community || self.is_bundled());
+        let written = self.written_m();
+        (plain && (scope, lane) == (Scope::Both, Lane::Main) && written.is_power_of_two())
+            .then_some(written.trailing_zeros() as u8)
     }
 
     fn written(self, in_file: impl Fn(&Operand) -> bool) -> u16 {

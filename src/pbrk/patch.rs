@@ -30,6 +30,11 @@ pub(crate) fn planted(link: &LinkState, address: Address) -> Option<u32> {
     entries(link, address).last().map(|(_, patched)| patched)
 }
 
+/// The program's word that the patch at `address` took the place of.
+pub(crate) fn displaced(link: &LinkState, address: Address) -> Option<u32> {
+    entries(link, address).last().map(|(original, _)| original)
+}
+
 pub(crate) fn is_patched(link: &LinkState, address: Address) -> bool {
     entries(link, address).next().is_some()
 }

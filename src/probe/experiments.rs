@@ -25,7 +25,7 @@ pub struct Trait {
     pub checks: &'static [&'static str],
 }
 
-pub const TRAITS: [Trait; 4] = [
+pub const TRAITS: [Trait; 5] = [
     Trait {
         name: "unpolled_injection",
         field: |traits| &mut traits.unpolled_injection,
@@ -53,6 +53,13 @@ pub const TRAITS: [Trait; 4] = [
         unlocks: "breakpoints directly after an exchange",
         proofs: &["trap-after-exchange"],
         checks: &[],
+    },
+    Trait {
+        name: "injected_branch",
+        field: |traits| &mut traits.injected_branch,
+        unlocks: "faster conditional breakpoints",
+        proofs: &["resumed-branch"],
+        checks: &["injected-branch"],
     },
 ];
 
@@ -103,6 +110,8 @@ pub const EXPERIMENTS: &[Experiment] = experiments! {
         => "a worker stops at a trap, and EN with DBG_ECLR steps it";
     E6 "injected-branch" Harmful injection::branch, BriIgnored
         => "an injected bri sets the PC";
+    E6 "resumed-branch" Harmful stopping::resumed_branch, BriIgnored
+        => "a context at a trap goes on from where an injected bri has sent it";
     E6 "halt-before-launch" Harmful stopping::halt_before_launch, LaunchEscapesHalt
         => "a worker that was asked to halt while inactive stops when launched";
     E7 "float-registers" Harmful injection::float_registers

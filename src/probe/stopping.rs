@@ -1,7 +1,7 @@
 //! Experiments on halts, steps and breaks, all of which may spoil the tile.
 
 use super::Observation;
-use super::bench::{Bench, MOMENT, Result, SUPERVISOR, WHILE, unsettled};
+use super::bench::{Bench, MOMENT, Result, SUPERVISOR, WHILE, unsettled, word};
 use super::harmless::ask_waiting_supervisor;
 use crate::arch::csr::{self, dbg_ctl, dbg_dbrk0_ctl, dbg_ibrk0_ctl, wsr};
 use crate::arch::tdi::{self, dbg_ecsr};
@@ -42,6 +42,21 @@ pub fn worker_steps(bench: &mut Bench) -> Result<Observation> {
         }
     }
     Ok(Observation::as_assumed(format!("the worker stopped at its trap, and {STEPS} steps each moved it one word")))
+}
+
+pub fn resumed_branch(bench: &mut Bench) -> Result<Observation> {
+    let (loaded, worker) = bench.launch("", "worker: trap 0; trap 0; target: nop; end: trap 1", ContextSet::NONE)?;
+    bench.require(worker, State::Stopped, "stop at its trap")?;
+    let (target, end) = (loaded.label("target"), loaded.label("end"));
+    bench.try_inject(worker, word(&format!("bri {target}")))?;
+    bench.release(worker.into());
+    // The state is the same before and after, so only the exception tells that it has run.
+    bench.poll(MOMENT, |bench| {
+        Ok((bench.stops(worker, MOMENT)? && bench.exception(worker)? == Some(Exception::Pbrk1)).then_some(()))
+    })?;
+    let (stop, phrase) = stop_of(bench, worker)?;
+    let saw = format!("sent to {target}, before a `trap 1` at {end}, the worker {phrase}");
+    Ok(Observation::new(stop == Some((Exception::Pbrk1, end)), saw))
 }
 
 pub fn halt_before_launch(bench: &mut Bench) -> Result<Observation> {

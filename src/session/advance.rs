@@ -1,10 +1,11 @@
 //! Making a stopped context execute the program's own instruction at its PC.
 
 use super::Result;
-use super::halt::{Cause, raised_by_trap, trap_number};
+use super::error::if_available;
+use super::halt::{Cause, Halt, raised_by_trap, trap_number};
 use super::work::{Unwatched, Work};
-use crate::arch::{Address, Context, ContextSet, Register, State, sync_zone};
-use crate::isa::{BUNDLE_BIT, Flow, Issue, Op, rows};
+use crate::arch::{Address, Context, ContextSet, Exception, Register, State, sync_zone};
+use crate::isa::{BUNDLE_BIT, Flow, Instruction, Issue, Op, rows};
 use crate::pbrk::{self, Channels};
 use crate::rbrk;
 use crate::tdi::{Fault, Patience};
@@ -31,12 +32,8 @@ impl Work<'_> {
         }
         let (word, issue) = if pc.is_executable() { pbrk::issue_at(&mut self.link, pc).await? } else { (0, None) };
         if let Some(number) = trap_number(word).filter(|_| patch.is_some() && !passes_trap) {
-            let halt = super::halt::Halt {
-                cause: Cause::Trap(number),
-                exception: Some(raised_by_trap(number)),
-                told: false,
-                ..halt
-            };
+            let halt =
+                Halt { cause: Cause::Trap(number), exception: Some(raised_by_trap(number)), told: false, ..halt };
             self.run.halts[context.index()] = Some(halt);
             return Ok(None);
         }
@@ -59,6 +56,26 @@ impl Work<'_> {
         let substitute = trap_number(word).filter(|_| passes_trap).map(|_| nop() | word & BUNDLE_BIT);
         self.execute_in_place(context, pc, word, substitute, loop_end.is_some()).await?;
         Ok(issue)
+    }
+
+    /// Passes a trap of ours that has just been hit, without holding the tile, where the instruction
+    /// under it only computes a register. False if it has to be stepped instead.
+    pub async fn pass_by_injection(&mut self, context: Context) -> Result<bool> {
+        let allowed = self.link.bus.traits.injected_branch && !self.shared.recording && !self.run.doubtful;
+        // Only a trap that has run shows that the program has not rewritten the word.
+        let trapped = |halt: &&Halt| {
+            halt.cause == Cause::Breakpoint && matches!(halt.exception, Some(Exception::Pbrk0 | Exception::Pbrk1))
+        };
+        let Some(halt) = self.halt(context).filter(trapped).filter(|_| allowed).cloned() else { return Ok(false) };
+        let under = |pc| Some((pc, Instruction::decode(pbrk::displaced(&self.link, pc)?)?));
+        let Some((pc, instruction)) = halt.pc.and_then(under) else { return Ok(false) };
+        let Some(result) = instruction.sole_effect().filter(|_| (pc + 4).is_executable()) else { return Ok(false) };
+        // After a failure it has to be found out afresh where the context is.
+        (self.run.halts[context.index()], self.run.passing[context.index()]) = (None, halt.passing());
+        let passed = if_available(self.link.displace(context, pc, instruction.word, result).await)? == Some(true);
+        let halt = if passed { Halt { pc: Some(pc + 4), cause: Cause::Break, told: false, ..halt } } else { halt };
+        (self.run.halts[context.index()], self.run.passing[context.index()]) = (Some(halt), None);
+        Ok(passed)
     }
 
     /// Turns off the channel that would stop this step again, or would spoil it.
@@ -101,7 +118,7 @@ impl Work<'_> {
         }
         let can_stay = substitute.is_none() && Issue::decode(word, 0).is_none_or(|issue| issue.flow(pc) != Flow::Next);
         let (others, idle) = (self.link.breaking() - context, self.link.status.contexts(State::Idle));
-        self.run.passing[context.index()] = self.halt(context).and_then(super::halt::Halt::passing);
+        self.run.passing[context.index()] = self.halt(context).and_then(Halt::passing);
         self.release(context.into(), if to_lure { others } else { others | context }).await?;
         let mut patience = Patience::new(LATE_STEP_DEADLINE);
         let mut under_way = rbrk::settle(&mut self.link, context.into()).await?;

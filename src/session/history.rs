@@ -100,6 +100,7 @@ impl Session {
         let patched = self.tiles_where(|state| budget.is_some() && state.link.has_patches());
         self.looking(|session| {
             session.on_every_tile(&patched, "lift the breakpoints", async |work| work.lift_patches().await)?;
+            session.shared.recording = budget.is_some();
             session.history().map(|history| history.record(budget))
         })
     }

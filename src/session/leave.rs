@@ -80,7 +80,7 @@ impl Session {
     fn leave_all(&mut self) -> Vec<(crate::arch::Tile, Result<()>)> {
         self.history.iter_mut().for_each(|history| history.record(None));
         self.shared.table.clear();
-        self.shared.glancing = false;
+        (self.shared.glancing, self.shared.recording) = (false, false);
         self.shared.events.get_mut().clear();
         self.watch.after_reset(&self.tiles);
         let mut tiles = self.tiles_where(|state| state.link.is_claimed() || state.run.held || state.run.unloaded);
@@ -107,15 +107,17 @@ impl Session {
                 (
                     tile,
                     count(self, tile, |change| matches!(change, Change::Word { .. })),
-                    count(self, tile, |change| matches!(change, Change::Register { .. } | Change::Tdi { .. })),
+                    count(self, tile, |change| {
+                        matches!(change, Change::Register { .. } | Change::Displaced { .. } | Change::Tdi { .. })
+                    }),
                 )
             })
             .collect();
         let mut recovery = Recovery::default();
         for (tile, result) in self.leave_all() {
             match result {
-                Ok(()) => drop(recovery.restored.insert(tile)),
-                Err(error) if error.is_reset() => drop(recovery.reloaded.insert(tile)),
+                Ok(()) => _ = recovery.restored.insert(tile),
+                Err(error) if error.is_reset() => _ = recovery.reloaded.insert(tile),
                 Err(error) => return Err(error),
             }
         }

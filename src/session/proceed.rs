@@ -88,7 +88,9 @@ impl Work<'_> {
             Cause::Foreign | Cause::Fault | Cause::Spoiled => false,
         });
         if let Some(context) = (blocked & free).iter().next() {
-            self.advance(context).await?;
+            if !self.pass_by_injection(context).await? {
+                self.advance(context).await?;
+            }
             return Ok(false);
         }
         let stopped = free & self.halted_where(|halt| matches!(halt.cause, Cause::Break | Cause::Breakpoint));

@@ -23,6 +23,8 @@ pub(super) struct Shared {
     pub leave_traps: bool,
     /// Whether a hold is to end with the call that needed it.
     pub glancing: bool,
+    /// Whether the simulator records history, which takes an injection for a change by the user.
+    pub recording: bool,
     pub events: RefCell<VecDeque<Event>>,
     pub notices: RefCell<Vec<String>>,
     /// The exchange rows of each image, by its address in our memory.
@@ -32,7 +34,18 @@ pub(super) struct Shared {
 impl Shared {
     pub fn new(bus: Bus, program: Arc<Program>, is_device: bool) -> Self {
         let (table, events, notices, rows) = Default::default();
-        Self { bus, program, table, is_device, leave_traps: false, glancing: false, events, notices, rows }
+        Self {
+            bus,
+            program,
+            table,
+            is_device,
+            leave_traps: false,
+            glancing: false,
+            recording: false,
+            events,
+            notices,
+            rows,
+        }
     }
 
     pub fn notify(&self, notice: String) {

@@ -93,6 +93,7 @@ impl Quirks {
             halt_waits_for_repeat: !self.has(Quirk::RptHaltFatal),
             supervisor_always_answers: !self.has(Quirk::DeafWhileWaiting) && !self.has(Quirk::StoppedWorkersKeepSlots),
             traps_after_exchange: !self.has(Quirk::ExchangeMasksTraps),
+            injected_branch: !self.has(Quirk::BriIgnored),
         }
     }
 }

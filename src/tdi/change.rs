@@ -1,6 +1,6 @@
 //! What ipudbg can change on a tile, and its form in the journal.
 
-use crate::arch::{Address, Context, ContextSet, Csr, Register, TdiRegister};
+use crate::arch::{Address, Context, ContextSet, Csr, Register, TdiRegister, abi};
 
 /// One change, with what it takes to undo it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub enum Change {
     Register { context: Context, register: Register, original: u32 },
     /// A word of code.
     Word { address: Address, original: u32, patched: u32 },
+    /// `$m<result>`, which the instruction at `pc` is being injected to write. It goes back unless the PC has moved on.
+    Displaced { context: Context, pc: Address, result: u8, original: u32 },
 }
 
 impl Change {
@@ -35,6 +37,9 @@ impl Change {
             Self::Channels => [8, 0, 0, 0],
             Self::Tdi { register, original } => [2, original, register.index(), 0],
             Self::Word { address, original, patched } => [3, original, address.0, patched],
+            Self::Displaced { context, pc, result, original } => {
+                [9, original, context.number() | u32::from(result) << 8, pc.0]
+            }
             Self::Register { context, register, original } => match register {
                 Register::M(number) => [4, original, context.number(), number.into()],
                 Register::A(number) => [5, original, context.number(), number.into()],
@@ -57,6 +62,13 @@ impl Change {
             6 => register(Register::Csr(Csr::from_index(Context::new(a)?, b)?)),
             7 => Some(Self::Haltable),
             8 => Some(Self::Channels),
+            9 => Some(Self::Displaced {
+                context: Context::new(a & 0xff)?,
+                pc: Address(b),
+                result: (a >> 8) as u8,
+                original,
+            })
+            .filter(|_| a >> 8 < abi::WRITABLE_M),
             _ => None,
         }
     }

@@ -78,7 +78,8 @@ impl Link<'_> {
         // Bits that the runtime has changed meanwhile are the ones to leave behind.
         let changed = if self.retirement_known { retirement ^ self.retirement } else { 0 };
         (self.retirement, self.retirement_known) = (retirement, true);
-        self.amend_retirement(|original| original & !changed | retirement & changed)
+        self.amend_retirement(|original| original & !changed | retirement & changed)?;
+        self.conclude_displacement().await.map(drop)
     }
 
     fn amend_retirement(&mut self, amend: impl Fn(u32) -> u32) -> Result<(), Fault> {

@@ -2,7 +2,7 @@
 
 use super::registers::{receive, send};
 use super::{Fault, Link, stream};
-use crate::arch::{Address, Context, Register, State, abi, tdi};
+use crate::arch::{Address, ContextSet, Register, State, abi, tdi};
 use crate::isa::rows;
 
 pub(super) const VALUE: u32 = 0;
@@ -13,19 +13,17 @@ const OFFSETS: usize = 1 << 12;
 impl Link<'_> {
     /// Borrows `count` registers of the context that is least likely to be missed.
     async fn borrow_any(&mut self, count: u8) -> Result<(), Fault> {
-        let mut contexts: [Context; Context::COUNT] =
-            std::array::from_fn(|number| Context::new(number as u32).unwrap_or_default());
-        contexts.sort_by_key(|&context| match self.state(context) {
+        let mut untried = ContextSet::ALL;
+        while let Some(context) = untried.iter().min_by_key(|&context| match self.state(context) {
             State::Stopped if self.owner == Some(context) => 0,
             State::Stopped => 1,
             State::Idle if !context.is_supervisor() => 2,
             State::Faulted => 3,
             // A waiting supervisor can be released by the rest of the chip at any moment.
             State::Idle | State::Active => 4,
-        });
-        for context in contexts {
+        }) {
             match self.borrow(context, count).await {
-                Err(Fault::Refused | Fault::Running) => {}
+                Err(Fault::Refused | Fault::Running) => untried = untried - context,
                 borrowed => return borrowed,
             }
         }

@@ -6,6 +6,7 @@
 mod bus;
 mod change;
 mod claim;
+mod displace;
 mod fault;
 mod inject;
 mod journal;

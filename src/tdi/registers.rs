@@ -158,6 +158,9 @@ impl Link<'_> {
 
     /// Undoes each `override_csr`, the enable bits first.
     pub async fn restore_csrs(&mut self) -> Result<(), Fault> {
+        if !self.changes().any(|change| matches!(change, Change::Register { register: Register::Csr(_), .. })) {
+            return Ok(());
+        }
         for register in [csr::DBG_CTL].into_iter().chain(Csr::all()).map(Register::Csr) {
             if let Some(original) = self.borrowed(Context::SUPERVISOR, register) {
                 self.write_register(Context::SUPERVISOR, register, original).await?;
@@ -177,18 +180,22 @@ impl Link<'_> {
         if self.read_register(context, Register::PC).await? == pc.0 { Ok(()) } else { Err(Fault::PcUnchanged(pc)) }
     }
 
-    /// Gives back every scratch register, the mailbox and the mirror. It comes before any context
-    /// is released, and ends each operation.
-    pub async fn tidy(&mut self) -> Result<(), Fault> {
+    pub(super) async fn return_scratch(&mut self) -> Result<(), Fault> {
         let scratch =
             |change: &Change| matches!(change, Change::Register { register: Register::M(_) | Register::A(_), .. });
         loop {
             let next = self.changes().rev().find(scratch);
-            let Some(change @ Change::Register { context, register, original }) = next else { break };
+            let Some(change @ Change::Register { context, register, original }) = next else { return Ok(()) };
             self.select(self.quiescent(context)?).await?;
             self.load(register, original).await?;
             self.strike(|other| other == change);
         }
+    }
+
+    /// Gives back every scratch register, the mailbox and the mirror. It comes before any context
+    /// is released, and ends each operation.
+    pub async fn tidy(&mut self) -> Result<(), Fault> {
+        self.return_scratch().await?;
         if self.owner.take().is_none() && self.original(tdi::DBG_DATA).is_some() {
             // The injections were an earlier operation's, which failed or was killed.
             self.await_idle().await?;

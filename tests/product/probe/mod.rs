@@ -58,7 +58,7 @@ fn a_kind_card_is_as_assumed_wherever_its_program_was_and_can_be_probed_again() 
         let card = card(&scratch, source, options);
         for _ in 0..2 {
             let findings = probe(&scratch, &card, &["--spare-tile", "0", "--skip", "found-waiting"]);
-            assert_eq!(with_verdict(&findings, "as-assumed").len(), 19, "{findings:#}");
+            assert_eq!(with_verdict(&findings, "as-assumed").len(), 20, "{findings:#}");
         }
     }
 }
