@@ -127,7 +127,7 @@ pub(super) fn convert(bits: u32, from: Type, to: Type) -> u32 {
 }
 
 #[derive(Default)]
-struct Stack(SmallVec<[u64; 8]>);
+struct Stack(SmallVec<u64, 8>);
 
 impl Stack {
     fn below_top(&self, depth: u8) -> Result<usize, ExprError> {

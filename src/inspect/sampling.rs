@@ -89,8 +89,7 @@ pub(super) fn share_of(budget: Duration, samples: &[(Tile, Sample)]) -> Duration
 
 /// The `round`th pause of about this length. Equal pauses could keep step with a loop, and always see one part of it.
 pub(super) fn jittered(pause: Duration, round: u32) -> Duration {
-    const GOLDEN_RATIO: f64 = 1.618_033_988_75;
-    pause.mul_f64(1.0 + (f64::from(round) * GOLDEN_RATIO).fract() / 2.0)
+    pause.mul_f64(1.0 + (f64::from(round) * std::f64::consts::GOLDEN_RATIO).fract() / 2.0)
 }
 
 /// Whether a tile has a program. One that has none waits for ever, with its PC outside memory.

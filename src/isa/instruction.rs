@@ -5,7 +5,7 @@ use crate::arch::Context;
 pub const BUNDLE_BIT: u32 = 1 << 31;
 
 /// One decoded word. It prints as assembly.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Instruction {
     /// Its form.
     pub row: &'static Row,
@@ -51,7 +51,7 @@ impl Instruction {
 }
 
 /// What a context executes in one step: an instruction, a bundle, or `sendpicp` with its data word.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Issue {
     /// The first word, and in a bundle the main-lane half.
     pub first: Instruction,

@@ -3,6 +3,7 @@
 mod addressing;
 mod effects;
 mod instruction;
+pub(crate) mod integer;
 mod print;
 mod row;
 

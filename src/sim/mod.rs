@@ -10,7 +10,6 @@ mod decode;
 mod exchange;
 mod float;
 mod history;
-mod integer;
 mod load;
 mod memory;
 mod quirk;
@@ -21,7 +20,6 @@ mod stop;
 mod tile;
 
 pub use card::serve_card;
-pub(crate) use integer::evaluate;
 pub use quirk::{Quirk, Quirks, UnknownQuirk};
 pub use shared::SharedSimulator;
 

@@ -74,7 +74,7 @@ impl<'a> Filler<'a> {
         let mut bytes = section.bytes.clone();
         for patch in &section.patches {
             let values = patch.expressions().iter().map(|expr| self.evaluate(object, expr, &patch.statement, DEEPEST));
-            let values = values.collect::<Result<SmallVec<[_; 5]>, _>>()?;
+            let values = values.collect::<Result<SmallVec<_, 5>, _>>()?;
             patch.write(&mut bytes, &values).map_err(|problem| self.blame(object, &patch.statement, problem))?;
         }
         patch::check(&section.patches, &bytes)

@@ -29,7 +29,7 @@ impl Linked {
         found.sort_by_key(|placed| placed.address);
         found.dedup_by(|later, earlier| {
             let overlaps = later.address < earlier.end();
-            lost.extend(Some(*later).filter(|_| overlaps));
+            lost.extend(overlaps.then_some(*later));
             overlaps
         });
         let is_code = |placed: &&Placed| placed.section.kind == SectionKind::Code && placed.section.size() > 0;

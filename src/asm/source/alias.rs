@@ -21,7 +21,7 @@ pub fn resolve<'a>(mnemonic: &'a str, operands: &mut Operands) -> Result<(&'a st
         (_, Some(plain)) => (plain, Some(Kind::Unsigned)),
         _ => (mnemonic, None),
     };
-    let kinds: smallvec::SmallVec<[_; 5]> = operands.iter().map(Operand::kind).collect();
+    let kinds: smallvec::SmallVec<_, 5> = operands.iter().map(Operand::kind).collect();
     let mut with = |real, more: &[Operand]| {
         operands.extend(more.iter().cloned());
         real

@@ -7,7 +7,6 @@ use super::patch::Content;
 use super::{Assembler, Cursor, Statement};
 use crate::asm::error::Problem;
 use crate::isa::{Kind, Lane, Op, rows};
-use smallvec::smallvec;
 
 /// A bundle whose closing brace has not been read.
 pub struct OpenBundle {
@@ -61,7 +60,7 @@ impl Assembler<'_> {
             super::patch::store(&mut [0; 4], known.number, value.offset)?;
         }
         let part = |mask| Operand::Value(value.clone().then(Operator::And, mask));
-        let low = Draft::new("setzi", smallvec![register.clone(), part(low_bits)])?;
+        let low = Draft::new("setzi", [register.clone(), part(low_bits)].into())?;
         self.issue([(low, self.statement.clone())])?;
         // An address in a tile has 20 bits, also with a small offset.
         if known
@@ -69,7 +68,7 @@ impl Assembler<'_> {
         {
             return Ok(());
         }
-        let high = Draft::new("or", smallvec![register.clone(), register, part(!low_bits)])?;
+        let high = Draft::new("or", [register.clone(), register, part(!low_bits)].into())?;
         self.issue([(high, self.statement.clone())])
     }
 

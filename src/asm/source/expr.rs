@@ -4,7 +4,7 @@ use super::number::{self, Float};
 use super::{Cursor, Symbols};
 use crate::asm::error::Problem;
 use crate::asm::object::Value;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// How deep brackets, or symbols defined by other symbols, may nest.
 pub const DEEPEST: usize = 64;
@@ -66,14 +66,14 @@ enum Term {
 /// An expression in postfix order, so that evaluation does not recurse.
 #[derive(Clone, Debug)]
 pub struct Expr {
-    terms: SmallVec<[Term; 1]>,
+    terms: SmallVec<Term, 1>,
     /// Where it starts in its statement.
     pub offset: usize,
 }
 
 impl Expr {
     pub fn number(number: i64, offset: usize) -> Self {
-        Self { terms: smallvec![Term::Number(number)], offset }
+        Self { terms: [Term::Number(number)].into(), offset }
     }
 
     /// `self operator number`.
@@ -166,7 +166,7 @@ impl Expr {
         mut lookup: impl FnMut(usize, usize) -> Result<Value, E>,
         blame: impl Fn(Problem) -> E,
     ) -> Result<Value, E> {
-        let mut stack = SmallVec::<[Value; 4]>::new();
+        let mut stack = SmallVec::<Value, 4>::new();
         for term in &self.terms {
             let value = match *term {
                 Term::Number(number) => Value::absolute(number),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::LazyLock;
 
-pub type Operands = SmallVec<[Operand; 5]>;
+pub type Operands = SmallVec<Operand, 5>;
 
 /// The rows of a mnemonic, in order of preference: signed immediates come first.
 pub fn rows_named(mnemonic: &str) -> &'static [&'static Row] {
@@ -36,7 +36,7 @@ pub fn mnemonics() -> impl Iterator<Item = &'static str> {
 pub fn operands(cursor: &mut Cursor, symbols: &mut Symbols) -> Result<Operands, Problem> {
     let mut operands = Operands::new();
     cursor.list(|cursor| {
-        if operands.len() == operands.inline_size() {
+        if operands.len() == Operands::inline_size() {
             return Err(Problem::new(cursor.offset(), "too many operands"));
         }
         operands.push(Operand::parse(cursor, symbols)?);
@@ -49,7 +49,7 @@ pub fn operands(cursor: &mut Cursor, symbols: &mut Symbols) -> Result<Operands, 
 #[derive(Debug)]
 pub struct Draft {
     /// The rows that it may be. They differ only in the range of an immediate.
-    rows: SmallVec<[&'static Row; 2]>,
+    rows: SmallVec<&'static Row, 2>,
     pub values: Vec<Expr>,
 }
 
@@ -62,7 +62,7 @@ impl Draft {
                 && operands.iter().zip(row.operands).all(|(operand, field)| operand.suits(field))
                 && immediate.is_none_or(|kind| row.operands.iter().any(|field| field.kind == kind))
         };
-        let rows: SmallVec<_> = rows_named(real).iter().copied().filter(suits).collect();
+        let rows: SmallVec<_, _> = rows_named(real).iter().copied().filter(suits).collect();
         if rows.is_empty() {
             return Err(mismatch(mnemonic, rows_named(real), &operands));
         }
@@ -76,7 +76,7 @@ impl Draft {
 
     /// The word for the first row that can hold `values`, which are those of `self.values`.
     pub fn encode(&self, values: &[i64]) -> Result<u32, Problem> {
-        let mut failures = SmallVec::<[(usize, OperandError); 2]>::new();
+        let mut failures = SmallVec::<(usize, OperandError), 2>::new();
         for row in &self.rows {
             let mut fields = row.operands.iter().zip(values).enumerate();
             let word = fields.try_fold(row.pattern, |word, (position, (field, &value))| {

@@ -85,7 +85,7 @@ pub struct Slot {
 pub struct State {
     pub registers: [Value; REGISTERS],
     /// A store to an unknown address is taken to miss these, as it does in any program that can still return.
-    pub slots: SmallVec<[Slot; 4]>,
+    pub slots: SmallVec<Slot, 4>,
 }
 
 /// Reads a word that is known before the program runs.
@@ -236,7 +236,7 @@ impl State {
     }
 }
 
-type Results = SmallVec<[(u8, Value); 3]>;
+type Results = SmallVec<(u8, Value), 3>;
 
 /// The register `within` places into the operand at `position`, if it is one that is followed.
 fn register(instruction: Instruction, position: usize, within: u32) -> Option<u8> {

@@ -6,8 +6,8 @@
 use super::memory::{Unread, View};
 use crate::arch::{Address, Csr, Tile, abi, csr, host_call, is_barrier, mux, sync_zone};
 use crate::exchange::{Event, Mux, RowSpan, Setting, Setup, Timeline, Unmodelled, is_taken, rows_after};
+use crate::isa::integer::evaluate;
 use crate::isa::{Flow, Instruction, Issue, Op};
-use crate::sim::evaluate;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 

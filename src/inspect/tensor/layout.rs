@@ -68,7 +68,7 @@ impl Tensor {
                 let (base, end) = (memory::BASE, memory::END);
                 return Err(TensorError::new(format!("{size} bytes at {address} do not lie in {base:#x}..{end:#x}")));
             }
-            slices.extend(Some(Slice { tile, address, offset, size: size as u32 }).filter(|_| size > 0));
+            slices.extend((size > 0).then_some(Slice { tile, address, offset, size: size as u32 }));
             offset += size;
         }
         if offset > u64::from(tiles::COUNT * (memory::END - memory::BASE)) {

@@ -2,9 +2,9 @@
 
 use crate::arch::{Context, Csr, Exception, csr};
 use crate::isa::Op;
+use crate::isa::integer;
 use crate::sim::decode::{Decoded, flag};
 use crate::sim::float::{self, Format, Function, Unit, half, pack_halves};
-use crate::sim::integer;
 use crate::sim::registers::Registers;
 use crate::sim::stop::{Gap, Stop};
 

@@ -76,7 +76,7 @@ impl SimTile {
     /// The fast path: whole rounds, until one holds an instruction that needs care.
     #[inline(never)]
     fn burst(&mut self, contexts: ContextSet, rounds: u32, decoder: &mut Decoder) -> u32 {
-        let mut turns: SmallVec<[_; Context::COUNT]> = SmallVec::new();
+        let mut turns: SmallVec<_, { Context::COUNT }> = SmallVec::new();
         turns.extend(Context::all().zip(&mut self.registers).filter(|turn| contexts.contains(turn.0)));
         let (whole, interrupted) = plain_rounds(&mut turns, &mut self.memory, &mut self.debug, rounds, decoder);
         drop(turns);

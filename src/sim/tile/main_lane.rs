@@ -2,9 +2,9 @@
 
 use super::pipeline::{Pipeline, checked_target};
 use crate::arch::{Exception, csr, memory};
+use crate::isa::integer;
 use crate::isa::{Op, rows};
 use crate::sim::decode::Decoded;
-use crate::sim::integer;
 use crate::sim::registers::Repeat;
 use crate::sim::stop::Miss;
 

@@ -71,7 +71,7 @@ proptest! {
             let mut stream = raw_client(path);
             stream.write_all(&bytes).unwrap();
             stream.shutdown(std::net::Shutdown::Write).unwrap();
-            let reads = bytes.chunks_exact(8).filter(|request| request[3] < 0x80).count();
+            let reads = bytes.as_chunks::<8>().0.iter().filter(|request| request[3] < 0x80).count();
             assert_eq!(stream.read_to_end(&mut Vec::new()).unwrap(), 4 * reads);
             assert_eq!(answers(&mut window::open(path).unwrap(), &write_and_read_back(2)).unwrap(), [0, 1]);
         });

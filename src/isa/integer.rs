@@ -1,6 +1,6 @@
 //! Arithmetic, logic and permutations on words, which both lanes share.
 
-use crate::isa::Op;
+use super::Op;
 
 /// The bytes of `x` (0 to 3) and `y` (4 to 7) that `picks` names, lowest first.
 #[inline(always)]
