@@ -1,12 +1,13 @@
 //! The call stacks of many contexts, merged into one tree.
 
 use super::sampling::{self, Failures};
-use super::threads::{contexts_phrase, counted, tiles_phrase};
+use super::threads::{contexts_phrase, tiles_phrase};
 use super::{Threads, Unread};
 use crate::arch::{Address, Context, ContextSet, Register, State, Thread, TileSet};
 use crate::image::{Image, Place, Site};
 use crate::session::{Reason, Result, Sample, Session, ThreadState};
 use crate::tdi::Fault;
+use crate::text::counted;
 use crate::text::printable;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -259,7 +260,7 @@ impl fmt::Display for Stacks {
         let trees = [("supervisor", &self.supervisors), ("worker", &self.workers)].map(|(noun, roots)| {
             let mut rows = Vec::new();
             roots.iter().for_each(|root| root.rows(2, None, &mut rows));
-            (counted(roots.iter().map(|root| root.count).sum(), noun), rows)
+            (counted(roots.iter().map(|root| root.count).sum::<usize>(), noun), rows)
         });
         let widths = trees.iter().flat_map(|(_, rows)| rows).map(|row| row.0.chars().count());
         let width = widths.filter(|&width| width <= WIDEST_FRAME).max().unwrap_or(0);

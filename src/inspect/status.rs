@@ -1,8 +1,9 @@
 //! The state of every context, at one read a tile and no write.
 
-use super::threads::{contexts_phrase, counted, write_rows};
+use super::threads::{contexts_phrase, write_rows};
 use crate::arch::{Context, ContextSet, State, Tile, TileSet, TileStatus, tiles};
 use crate::session::{Result, Session};
+use crate::text::counted;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;

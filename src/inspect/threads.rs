@@ -54,6 +54,9 @@ impl fmt::Display for Threads {
         match (self.len(), tiles.first(), contexts.iter().next()) {
             (1, Some(tile), Some(context)) => Thread::new(tile, context).fmt(f),
             (count, ..) if !self.is_regular() => write!(f, "{count} contexts of {}", tiles_phrase(&tiles)),
+            (count, ..) if count == tiles.len() && contexts.contains(Context::SUPERVISOR) => {
+                write!(f, "the supervisors of {}", tiles_phrase(&tiles))
+            }
             _ => write!(f, "{} of {}", contexts_phrase(contexts), tiles_phrase(&tiles)),
         }
     }
@@ -92,11 +95,6 @@ pub(crate) fn brief(tiles: &TileSet) -> String {
 /// `tile 3` or `tiles 0-2,5`.
 pub(super) fn tiles_phrase(tiles: &TileSet) -> String {
     format!("tile{} {}", plural(tiles.len()), brief(tiles))
-}
-
-/// `1 tile` or `64 tiles`.
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", plural(count))
 }
 
 fn plural(count: usize) -> &'static str {

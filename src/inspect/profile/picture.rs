@@ -3,7 +3,8 @@
 use super::report::percent;
 use super::{Profile, TileTime};
 use crate::arch::tiles;
-use crate::inspect::threads::{counted, tiles_phrase};
+use crate::inspect::threads::tiles_phrase;
+use crate::text::counted;
 use std::fmt::{self, Write};
 
 const CELL: u32 = 14;

@@ -3,8 +3,9 @@
 use super::{Doing, Times};
 use crate::arch::{Address, Tile, TileSet};
 use crate::image::{Image, Place, Program};
-use crate::inspect::threads::{counted, tiles_phrase};
+use crate::inspect::threads::tiles_phrase;
 use crate::inspect::{Unread, sampling};
+use crate::text::counted;
 use crate::text::printable;
 use rustc_hash::FxHashMap;
 use serde::Serialize;

@@ -4,7 +4,7 @@ use super::rehearsal::Loop;
 use crate::arch::Address;
 use crate::image::Image;
 use crate::isa::{Flow, Issue, Op};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_INSTRUCTIONS: usize = 512;
 
@@ -12,7 +12,7 @@ const MOST_INSTRUCTIONS: usize = 512;
 pub fn around(image: &Image, start: Address) -> Option<Loop> {
     // Each is (to, from), within the routine that `start` is in.
     let mut edges = BTreeSet::new();
-    let mut seen = BTreeSet::new();
+    let (mut seen, mut instructions) = (BTreeSet::new(), BTreeMap::new());
     let mut queue = vec![(start, false)];
     let mut is_busy = false;
     while let Some((pc, in_callee)) = queue.pop() {
@@ -22,6 +22,7 @@ pub fn around(image: &Image, start: Address) -> Option<Loop> {
         let issue = Issue::decode(image.word(pc)?, image.word(pc + 4).unwrap_or(0))
             .filter(|_| seen.len() <= MOST_INSTRUCTIONS)?;
         let (first, next) = (issue.first, pc + issue.bytes());
+        instructions.insert(pc, issue);
         is_busy |= first.written_m() != 0 || first.row.store || issue.aux.is_some();
         let onward = match issue.flow(pc) {
             Flow::Next if matches!(first.op(), Op::Sync | Op::Sans | Op::Run | Op::Runall | Op::Trap) => return None,
@@ -48,7 +49,6 @@ pub fn around(image: &Image, start: Address) -> Option<Loop> {
         queue.extend(into.map(|edge| edge.1).filter(|&from| returning.insert(from)));
     }
     let (head, _) = edges.iter().filter(|(to, from)| to <= from).max_by_key(|(to, from)| *from - *to)?;
-    let instructions = seen.iter().map(|(pc, _)| *pc).collect();
     edges.iter().all(|(to, _)| returning.contains(to)).then(|| Loop {
         head: *head,
         instructions,

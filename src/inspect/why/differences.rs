@@ -4,10 +4,11 @@ use super::finding::{Finding, Kind, Suspect};
 use super::watch::{Activity, Chip, whereabouts};
 use crate::arch::{Thread, Tile, TileSet};
 use crate::image::Image;
-use crate::inspect::threads::{agree, counted, tiles_phrase};
+use crate::inspect::threads::{agree, tiles_phrase};
 use crate::inspect::verify::{Difference, verify};
-use crate::isa::Instruction;
+use crate::isa::{Instruction, Op};
 use crate::session::{Result, Session, SessionError};
+use crate::text::counted;
 
 /// About a second of reads on a card. `verify` compares the rest.
 const MOST_WORDS: usize = 1 << 18;
@@ -24,7 +25,7 @@ pub fn add(session: &mut Session, chip: &mut Chip, findings: &mut Vec<Finding>) 
         chip.failures.add_unless_listed(&unread.tiles, "no context takes injection, so its code was not compared")
     });
     let mut differences = verified.differences;
-    differences.retain(|difference| !is_patched_row(difference));
+    differences.retain(|difference| !is_routine_patch(difference));
     let explains = |difference: &Difference, suspect: &Suspect| {
         difference.tiles.contains(suspect.tile)
             && difference.place.function == suspect.function
@@ -78,10 +79,11 @@ pub fn add(session: &mut Session, chip: &mut Chip, findings: &mut Vec<Finding>) 
     Ok(())
 }
 
-/// Real programs rewrite their exchange rows as they run.
-fn is_patched_row(difference: &Difference) -> bool {
+/// Real programs rewrite their exchange rows as they run, and a host turns a checkpoint off with a `nop`.
+fn is_routine_patch(difference: &Difference) -> bool {
     let [expected, found] = [&difference.expected, &difference.found].map(|each| Instruction::decode(each.word));
-    expected.is_some_and(Instruction::is_exchange) && found.is_some_and(Instruction::is_exchange)
+    (expected.is_some_and(Instruction::is_exchange) && found.is_some_and(Instruction::is_exchange))
+        || (expected.is_some_and(|built| built.op() == Op::Trap) && difference.found.text == "nop")
 }
 
 /// The suspects' tiles, then those that are running, then the rest, as far as the budget goes.

@@ -106,6 +106,8 @@ fn add_evidence(
     finding = finding.because("exception", exception.map(|exception| format!("{exception}: {}", exception.meaning())));
     let Some(place) = chip.place(thread) else { return finding };
     let pc = place.address;
+    let overflow = "a function has outgrown its context's stack; if ipudbg linked the program, raise --stack";
+    finding = finding.because("cause", (place.function.as_deref() == Some("_stackoverflow")).then(|| overflow.into()));
     if !pc.is_executable() {
         return finding.because("target", bad_target(chip.image(thread), pc));
     }

@@ -14,9 +14,9 @@ mod watch;
 pub use finding::{Diagnosis, Evidence, Finding, Group, Kind, Suspect};
 
 use super::exchange;
-use super::threads::counted;
 use crate::arch::{Thread, TileSet};
 use crate::session::{Result, Session};
+use crate::text::counted;
 use watch::Chip;
 
 /// Watches `tiles` for a moment, looks closer at what does not move, and leaves the chip as it was.

@@ -6,8 +6,8 @@
 
 use crate::arch::{Address, abi, sync_zone};
 use crate::exchange::is_taken;
-use crate::isa::{Addressing, Flow, Instruction, Issue, Op};
-use std::collections::BTreeSet;
+use crate::isa::{Addressing, Flow, Instruction, Issue, Op, integer};
+use std::collections::{BTreeMap, BTreeSet};
 
 const REGISTERS: usize = 16;
 /// Registers and words together: each has a bit in a mask.
@@ -26,7 +26,7 @@ pub struct Polled {
 pub struct Loop {
     /// Where its outermost backward branch leads.
     pub head: Address,
-    pub instructions: BTreeSet<Address>,
+    pub instructions: BTreeMap<Address, Issue>,
     pub polled: Vec<Polled>,
     /// The branches that test those words.
     pub tests: BTreeSet<Address>,
@@ -41,6 +41,8 @@ pub struct Loop {
 pub enum Outcome {
     /// Nothing shows that it is stuck.
     Moves,
+    /// It has used up the steps that it was given.
+    Tired,
     /// It comes to a `sync` for its workers without having stored anything.
     AwaitsWorkers,
     Loops(Box<Loop>),
@@ -99,9 +101,10 @@ struct Lap {
 
 pub struct Rehearsal {
     aim: Aim,
-    start: Address,
+    pub start: Address,
     pc: Address,
-    steps_left: u32,
+    pub steps_taken: u32,
+    pub most_steps: u32,
     /// The `$m` registers, then the words at `words`.
     cells: Vec<Cell>,
     words: Vec<Address>,
@@ -109,15 +112,28 @@ pub struct Rehearsal {
     longest_lap: u32,
     /// Each word that it has stored to, since it was released if that is the aim.
     pub stored: BTreeSet<Address>,
+    /// Those that a store has changed.
+    changed: BTreeSet<Address>,
 }
 
 impl Rehearsal {
-    pub fn new(aim: Aim, pc: Address, register: impl Fn(u8) -> Option<u32>, steps: u32) -> Self {
+    pub fn new(aim: Aim, pc: Address, register: impl Fn(u8) -> Option<u32>, most_steps: u32) -> Self {
         let value = |number: u8| if u32::from(number) == abi::ZERO { Some(0) } else { register(number) };
         let cells = (0..REGISTERS as u8).map(|number| Cell { value: value(number), ..Cell::default() }).collect();
-        let (words, lap, stored) = Default::default();
-        let mut rehearsal =
-            Self { aim, start: pc, pc, steps_left: steps, cells, words, lap, longest_lap: FIRST_LAP, stored };
+        let (words, lap, stored, changed, steps_taken) = Default::default();
+        let mut rehearsal = Self {
+            aim,
+            start: pc,
+            pc,
+            steps_taken,
+            most_steps,
+            cells,
+            words,
+            lap,
+            longest_lap: FIRST_LAP,
+            stored,
+            changed,
+        };
         rehearsal.drop_anchor();
         rehearsal
     }
@@ -129,15 +145,21 @@ impl Rehearsal {
     }
 
     pub fn run(&mut self, memory: Memory<'_>) -> Outcome {
-        while self.steps_left > 0 {
+        while self.steps_taken < self.most_steps {
             if let Err(outcome) = self.step(memory) {
                 return outcome;
             }
-            (self.steps_left, self.lap.steps) = (self.steps_left - 1, self.lap.steps + 1);
+            (self.steps_taken, self.lap.steps) = (self.steps_taken + 1, self.lap.steps + 1);
             if self.pc == self.lap.anchor && self.repeats() {
                 // A loop that the context has yet to reach is no reason for it to be slow now.
-                let is_in_it = self.lap.found.instructions.contains(&self.start);
-                return if is_in_it { Outcome::Loops(self.describe().into()) } else { Outcome::Moves };
+                let is_in_it = self.lap.found.instructions.contains_key(&self.start);
+                // A store on the way to it may be the signal that another context answers.
+                let has_signalled = !self.changed.is_subset(&self.lap.found.stores);
+                return if is_in_it && !has_signalled {
+                    Outcome::Loops(self.describe().into())
+                } else {
+                    Outcome::Moves
+                };
             }
             // Brent's method: the anchor ends up inside any cycle, with a lap long enough to go round it.
             if self.lap.steps == self.longest_lap {
@@ -145,7 +167,7 @@ impl Rehearsal {
                 self.drop_anchor();
             }
         }
-        Outcome::Moves
+        Outcome::Tired
     }
 
     fn repeats(&self) -> bool {
@@ -174,7 +196,8 @@ impl Rehearsal {
         polled.sort_by_key(|word| word.address);
         let kept = tested().filter(|&(index, _)| index < abi::ZERO as usize && self.cells[index].data == 1 << index);
         let is_busy = found.is_busy || self.cells.iter().zip(&before).any(|(cell, before)| cell.value != *before);
-        let head = if widest.is_some() { found.head } else { found.instructions.first().copied().unwrap_or(self.pc) };
+        let head =
+            if widest.is_some() { found.head } else { found.instructions.keys().next().copied().unwrap_or(self.pc) };
         Loop {
             head,
             polled,
@@ -213,14 +236,17 @@ impl Rehearsal {
             Flow::Repeat(body) => {
                 let addresses = (body.start.0..body.end.0).step_by(8).map(Address);
                 let issues = addresses.clone().map(|at| Self::fetch(memory, at)).collect::<Result<Vec<_>, _>>()?;
+                if matches!(self.aim, Aim::Judge { .. }) && issues.iter().any(|each| each.first.row.store) {
+                    return Err(Outcome::Moves);
+                }
                 issues.iter().for_each(|each| self.forget(each.first));
-                self.lap.found.instructions.extend(addresses);
+                self.lap.found.instructions.extend(addresses.zip(issues));
                 self.lap.found.is_busy = true;
                 body.end
             }
             Flow::Exit => return Err(Outcome::Moves),
         };
-        self.lap.found.instructions.insert(pc);
+        self.lap.found.instructions.insert(pc, issue);
         Ok(())
     }
 
@@ -294,7 +320,7 @@ impl Rehearsal {
             (Op::Movz, _) => {
                 x.combine(if x.value == Some(0) { self.operand(instruction, 0) } else { y }, |_, chosen| Some(chosen))
             }
-            _ => x.combine(y, |x, y| crate::sim::evaluate(op, x, y)),
+            _ => x.combine(y, |x, y| integer::evaluate(op, x, y)),
         };
         self.forget(instruction);
         if instruction.written_m() == 1 << (instruction.operand(0) % REGISTERS as u32) {
@@ -332,7 +358,10 @@ impl Rehearsal {
             for (index, address) in words.into_iter().zip([start, start + 4]) {
                 let new = self.operand(instruction, 0);
                 let old = std::mem::replace(&mut self.cells[index], new);
-                self.lap.found.stores.extend((new.value.is_none() || old.value != new.value).then_some(address));
+                if new.value.is_none() || old.value != new.value {
+                    self.lap.found.stores.insert(address);
+                    self.changed.insert(address);
+                }
                 self.stored.insert(address);
             }
         } else if instruction.row.operands[0].kind.is_m() {

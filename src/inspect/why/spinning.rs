@@ -8,7 +8,6 @@ use crate::arch::{Address, Register, Thread, Tile};
 use crate::image::Image;
 use crate::inspect::Threads;
 use crate::inspect::threads::{agree, tiles_phrase};
-use crate::isa::Issue;
 use crate::session::Session;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,7 +27,7 @@ pub fn findings(session: &mut Session, chip: &mut Chip) -> Vec<Finding> {
     let any_at_barrier = chip.tiles.values().any(TileView::is_at_barrier);
     let holds_up = |thread: &Thread| {
         let is_idle = loop_of(chip, *thread).is_some_and(|found| !found.is_busy || !found.polled.is_empty());
-        is_idle || any_at_barrier || is_waiting(chip.tiles[&thread.tile].supervisor())
+        is_idle || any_at_barrier || chip.tiles[&thread.tile].awaits_workers()
     };
     let mut stuck: Vec<Thread> =
         chip.threads(|activity| matches!(activity, Activity::Looping(_))).filter(holds_up).collect();
@@ -50,7 +49,7 @@ pub fn findings(session: &mut Session, chip: &mut Chip) -> Vec<Finding> {
     for (index, group) in groups.iter().enumerate() {
         let lap = loop_of(chip, group[0]).map(|found| found.instructions.clone()).unwrap_or_default();
         let callers =
-            (index < MOST_DETAILED).then(|| chip.callers(session, group[0], |site| lap.contains(&site))).flatten();
+            (index < MOST_DETAILED).then(|| chip.callers(session, group[0], |site| lap.contains_key(&site))).flatten();
         findings.extend(spinning(chip, &waits, group, callers));
     }
     findings
@@ -97,7 +96,7 @@ impl Waits {
                 }
             }
         }
-        for &worker in stuck.iter().filter(|thread| is_waiting(chip.tiles[&thread.tile].supervisor())) {
+        for &worker in stuck.iter().filter(|thread| chip.tiles[&thread.tile].awaits_workers()) {
             on.entry(Thread::supervisor(worker.tile)).or_default().push((worker, None));
         }
         Self { on }
@@ -166,7 +165,7 @@ fn spinning(chip: &Chip, waits: &Waits, group: &[Thread], callers: Option<String
     );
     let mut finding = Finding::new(Kind::Spinning, summary).blaming(chip.placed(group));
     finding = finding.because("first", (group.len() > 1).then(|| first.to_string()));
-    finding = finding.because("loop", format!("{place}{}", listing(image, found)));
+    finding = finding.because("loop", format!("{place}{}", listing(found)));
     for word in &found.polled {
         let writer = waits.on.get(&first).and_then(|waits| waits.iter().find(|wait| wait.1 == Some(word.address)));
         let writer = writer.map_or("nothing that is running writes it".into(), |(writer, _)| {
@@ -200,13 +199,10 @@ pub fn number(value: u32) -> String {
 }
 
 /// A short loop's instructions, each on a new line.
-fn listing(image: &Image, found: &Loop) -> String {
+fn listing(found: &Loop) -> String {
     const LONGEST: usize = 10;
     if found.instructions.len() > LONGEST {
         return format!(", and {} more instructions", found.instructions.len() - 1);
     }
-    let line = |&address: &Address| {
-        Some(format!("\n  {address}  {}", Issue::decode(image.word(address)?, image.word(address + 4).unwrap_or(0))?))
-    };
-    found.instructions.iter().map(line).collect::<Option<String>>().unwrap_or_default()
+    found.instructions.iter().map(|(address, issue)| format!("\n  {address}  {issue}")).collect()
 }

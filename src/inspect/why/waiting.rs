@@ -5,9 +5,10 @@ use super::finding::{Finding, Group, Kind};
 use super::spinning::named;
 use super::watch::{Activity, Chip, TileView, fold, whereabouts};
 use crate::arch::{Thread, TileSet, host_call, is_barrier, is_host_barrier, sync_zone, tiles};
-use crate::inspect::threads::{agree, counted, tiles_phrase};
+use crate::inspect::threads::{agree, tiles_phrase};
 use crate::inspect::{Threads, sampling};
 use crate::session::Reason;
+use crate::text::counted;
 use std::collections::BTreeMap;
 
 fn tiles_of(threads: &[Thread]) -> TileSet {
@@ -20,17 +21,25 @@ fn zone(chip: &Chip, thread: Thread) -> Option<u32> {
 
 /// What keeps the chip from moving, beside faults and loops.
 pub fn causes(chip: &Chip) -> Vec<Finding> {
-    let mut findings: Vec<_> =
-        [mismatch(chip), ended_early(chip), waiting_for_data(chip)].into_iter().flatten().collect();
+    // After a `sans`, a tile may rightly be ahead of one that has yet to arrive.
+    let has_arrived = |view: &TileView| {
+        *view.supervisor() == Activity::Absent
+            || view.exit_status().is_some()
+            || (view.is_at_barrier() && !view.has_stirred())
+    };
+    let barriers =
+        if chip.tiles.values().all(has_arrived) { [mismatch(chip), ended_early(chip)] } else { [None, None] };
+    let mut findings: Vec<_> = barriers.into_iter().chain([waiting_for_data(chip)]).flatten().collect();
     let held = chip.threads(|activity| matches!(activity, Activity::Stopped(_)) && !is_failed(activity));
     let reason =
         |thread| if let Activity::Stopped(reason) = chip.activity(thread) { reason.clone() } else { Reason::Halted };
-    let mut groups = fold(held, |thread| reason(thread).to_string());
-    groups.sort_by_key(|group| reason(group[0]) == Reason::Halted);
+    let is_halted = |thread| reason(thread) == Reason::Halted && !chip.unexamined.contains(&thread);
+    let mut groups = fold(held, |thread| (reason(thread).to_string(), is_halted(thread)));
+    groups.sort_by_key(|group| is_halted(group[0]));
     // A halt that ipudbg has made on the way to the real cause is no news.
     let has_other_cause = !findings.is_empty()
         || chip.threads(|each| is_failed(each) || matches!(each, Activity::Looping(_))).next().is_some();
-    groups.retain(|group| !has_other_cause || reason(group[0]) != Reason::Halted);
+    groups.retain(|group| !has_other_cause || !is_halted(group[0]));
     findings.extend(groups.iter().map(|group| held_finding(chip, group, &reason(group[0]))));
     findings
 }
@@ -62,8 +71,9 @@ fn mismatch(chip: &Chip) -> Option<Finding> {
 }
 
 fn ended_early(chip: &Chip) -> Option<Finding> {
-    let ended: Vec<Thread> =
+    let mut ended: Vec<Thread> =
         chip.tiles_where(|view| view.exit_status().is_some()).iter().map(Thread::supervisor).collect();
+    ended.sort_by_key(|thread| chip.tiles[&thread.tile].exit_status() == Some(0));
     let waiting = chip.tiles_where(|view| view.is_at_barrier() && !view.has_stirred() && view.exit_status().is_none());
     let (first, waiter) = (*ended.first()?, Thread::supervisor(waiting.first()?));
     let summary = format!(
@@ -74,10 +84,12 @@ fn ended_early(chip: &Chip) -> Option<Finding> {
     );
     let end = chip.place(first).map_or(String::new(), |place| format!(" at {place}"));
     let finding = Finding::new(Kind::EndedEarly, summary).blaming(chip.placed(&ended));
-    let finding = finding
-        .because("ended", format!("tile {} with status {}{end}", first.tile, chip.tiles[&first.tile].exit_status()?));
+    let status = chip.tiles[&first.tile].exit_status()?;
+    let finding = finding.because("ended", format!("tile {} with status {status}{end}", first.tile));
     let finding = finding.because("barrier", chip.place(waiter).map(|place| place.to_string()));
-    Some(finding.because("cause", "the tiles do not all run the same number of barriers".to_string()).then("stacks"))
+    let cause =
+        if status == 0 { "the tiles do not all run the same number of barriers" } else { "it exited with an error" };
+    Some(finding.because("cause", cause.to_string()).then("stacks"))
 }
 
 fn waiting_for_data(chip: &Chip) -> Option<Finding> {
@@ -95,6 +107,9 @@ fn held_finding(chip: &Chip, group: &[Thread], reason: &Reason) -> Finding {
     let state = match reason {
         Reason::Trap(host_call::TRAP) => "at a host call, which a debugger serves when it continues".into(),
         Reason::Foreign(exception) => format!("stopped by {exception}, which this ipudbg did not ask for"),
+        Reason::Halted if chip.unexamined.contains(&group[0]) => {
+            "stopped by a trap, a breakpoint or a halt: which one could not be read".into()
+        }
         Reason::Halted => "halted by a debugger".into(),
         Reason::Parked => reason.to_string(),
         other => format!("stopped at {other}"),
@@ -170,8 +185,11 @@ pub fn outcome(chip: &Chip) -> Finding {
 
 fn moving(chip: &Chip, running: &[Thread]) -> Finding {
     let stirred = chip.tiles_where(TileView::has_stirred);
-    let mut finding =
-        Finding::new(Kind::Moving, "the program is making progress; it may be slow, but this is not a hang".into());
+    let summary = match stirred.is_empty() {
+        true => "the program is running, and nothing shows it to be stuck; as far as can be told, this is not a hang",
+        false => "the program is making progress; it may be slow, but this is not a hang",
+    };
+    let mut finding = Finding::new(Kind::Moving, summary.into());
     let passed = format!("{} passed a sync, or started or ended a worker", counted(stirred.len(), "tile"));
     finding = finding.because("progress", (!stirred.is_empty()).then_some(passed));
     let (endless, working): (Vec<Thread>, Vec<Thread>) =

@@ -4,10 +4,11 @@ use super::rehearsal::Loop;
 use crate::arch::{Address, Context, ContextSet, State, Thread, Tile, TileSet, sync_zone};
 use crate::image::{Image, Place, Program};
 use crate::inspect::sampling::{self, Failures};
-use crate::inspect::threads::{agree, counted};
+use crate::inspect::threads::agree;
 use crate::session::{Reason, Result, Sample, Session, ThreadState};
+use crate::text::counted;
 use crate::window::Progress;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -60,6 +61,15 @@ impl TileView {
         self.activities[1..].iter().any(|activity| *activity != Activity::Absent)
     }
 
+    /// Whether its supervisor is in a `sync` that other tiles end, whatever its own workers do.
+    pub fn awaits_others(&self) -> bool {
+        matches!(self.supervisor(), Activity::Waiting(Some(sync_zone::RECEIVE | sync_zone::ANSWER)))
+    }
+
+    pub fn awaits_workers(&self) -> bool {
+        matches!(self.supervisor(), Activity::Waiting(_) | Activity::Suspended) && !self.awaits_others()
+    }
+
     /// Whether its supervisor waits for other tiles, the host or both.
     pub fn is_at_barrier(&self) -> bool {
         match *self.supervisor() {
@@ -83,6 +93,8 @@ pub struct Chip {
     pub has_run: bool,
     /// Contexts that poll a word which a running context may yet write.
     pub polling: Vec<(Thread, Loop)>,
+    /// Stopped contexts whose exception could not be read.
+    pub unexamined: BTreeSet<Thread>,
     pub failures: Failures,
     /// The tiles that are safe to hold, and those for which that has been tried.
     reached: TileSet,
@@ -93,8 +105,8 @@ impl Chip {
     pub fn watch(session: &mut Session, tiles: &TileSet) -> Result<Self> {
         let program = session.program().clone();
         program.analyse(tiles);
-        let (views, polling, failures, reached, tried) = Default::default();
-        let mut chip = Self { program, tiles: views, has_run: false, polling, failures, reached, tried };
+        let (views, polling, unexamined, failures, reached, tried) = Default::default();
+        let mut chip = Self { program, tiles: views, has_run: false, polling, unexamined, failures, reached, tried };
         chip.sample(session, tiles)?;
         // A chip that has only just come to rest gets the verdict that it will keep.
         if chip.tiles.values().any(TileView::has_stirred) {
@@ -153,14 +165,16 @@ impl Chip {
     }
 
     fn examine_stops(&mut self, session: &mut Session) -> Result<()> {
-        let stopped = self.threads(|activity| matches!(activity, Activity::Stopped(_))).collect();
-        let stopped = self.reachable(session, stopped);
+        self.unexamined = self.threads(|activity| matches!(activity, Activity::Stopped(_))).collect();
+        let stopped = self.reachable(session, self.unexamined.iter().copied().collect());
         for (thread, info) in stopped.iter().zip(session.threads(&stopped)) {
             match self.failures.keep(thread.tile, info).map(|info| info.state) {
                 Some(ThreadState::Stopped(reason)) => *self.activity_mut(*thread) = Activity::Stopped(reason),
                 Some(ThreadState::Finished(status)) => *self.activity_mut(*thread) = Activity::Finished(status),
-                _ => {}
+                Some(_) => {}
+                None => continue,
             }
+            self.unexamined.remove(thread);
         }
         Ok(())
     }
@@ -241,10 +255,8 @@ impl Chip {
     pub fn waiters(&self, threads: &[Thread]) -> String {
         let tiles: TileSet = threads.iter().map(|thread| thread.tile).collect();
         let count = self.tiles_where(TileView::is_at_barrier).without(&tiles).len();
-        let has_supervisor = |thread: &Thread| {
-            !thread.context.is_supervisor()
-                && matches!(self.tiles[&thread.tile].supervisor(), Activity::Waiting(_) | Activity::Suspended)
-        };
+        let has_supervisor =
+            |thread: &Thread| !thread.context.is_supervisor() && self.tiles[&thread.tile].awaits_workers();
         let them = agree(threads.len(), "it", "them");
         match count {
             0 if threads.iter().all(has_supervisor) => {

@@ -195,7 +195,7 @@ fn the_odd_tile_at_another_barrier_is_the_suspect() {
         &program("zero $m0; setzi $m1, 9; trap 3", ""),
         "ended-early",
         Some("2.s odd"),
-        &["already finished", "status 9"],
+        &["already finished", "status 9", "exited with an error"],
     );
 }
 
@@ -236,6 +236,42 @@ fn slow_code_is_moving_and_no_hang() {
     moving(&program(&awaits_slow_worker, ""), "(flag), which a running context may yet write");
     moving("_start: sync 3; bri _start", "");
     moving("_start: add $m0, $m0, 1; bri _start", "no exit and that nothing waits for");
+}
+
+#[test]
+fn what_only_looks_stuck_is_moving() {
+    const COUNTDOWN: &str = "ldconst $m0, 0x7fffffff\n9: brnzdec $m0, 9b";
+    let moving = |source: &str| expect(source, "moving", None, &[]);
+    // Tile 0 is slow, and tile 2 has sat out the barrier at which the others wait for it.
+    let slow_first = format!("get $m0, $TILE_ID; brnz $m0, 1f; {COUNTDOWN}\n1: sync 3");
+    moving(&program("sans 0; sync 4", &slow_first));
+    moving(&program("sans 0; zero $m0; zero $m1; trap 3", &slow_first));
+    let signals_later = "sans 0; setzi $m0, waiter; run $m0, $mzero, 0; sync 1
+                         setzi $m0, flag; st32 $m0, $m0, $mzero, 0; br $lr
+                 waiter: setzi $m0, flag; ld32 $m0, $m0, $mzero, 0; brz $m0, waiter; exitz $mzero";
+    moving(&program(signals_later, &slow_first));
+    let ping_pong = "setzi $m0, ping; run $m0, $mzero, 0; setzi $m0, pong; run $m0, $mzero, 0; sync 2; br $lr
+         ping: setzi $m1, flag; ldconst $m5, 0x7fffffff
+         1:    ld32 $m0, $m1, $mzero, 0; brnz $m0, 1b; st32 $m1, $m1, $mzero, 0; brnzdec $m5, 1b; exitz $mzero
+         pong: setzi $m1, flag; ldconst $m5, 0x7fffffff
+         1:    ld32 $m0, $m1, $mzero, 0; brz $m0, 1b; st32 $mzero, $m1, $mzero, 0; brnzdec $m5, 1b; exitz $mzero";
+    moving(&program(ping_pong, ""));
+}
+
+#[test]
+fn a_long_lap_is_found_though_every_worker_spins() {
+    let source = "_start: setzi $m0, poll; runall $m0, $mzero, 0; sync 2
+                  poll:   setzi $m1, 100
+                  1:      brnzdec $m1, 1b; setzi $m0, 0x60000; ld32 $m0, $m0, $mzero, 0; brz $m0, poll; exitz $mzero";
+    let mut session = ipudbg::Target::simulator(assemble(source)).tiles("all".parse().ok()).open().unwrap();
+    run(&mut session, "resume");
+    says(&run(&mut session, "why"), &["workers 0-5 of tiles 0-1471 are spinning in poll"]);
+}
+
+#[test]
+fn an_observer_does_not_guess_why_a_context_has_stopped() {
+    let card = Card::new(&program("trap 0", ""), "0-3");
+    says(&run(&mut card.target().observe(true).open().unwrap(), "why"), &["tile 2 supervisor", "could not be read"]);
 }
 
 /// A few lines of integer code that branch among themselves, on three registers and two words.
