@@ -52,6 +52,10 @@ pub fn load(paths: &[PathBuf], options: &LoadOptions) -> Result<Program, LoadErr
         }
         _ => program(link(objects(&inputs, options)?, options)?, &paths[0])?,
     };
+    let is_compiled = inputs.first().is_some_and(|input| matches!(input.format(), Format::Object | Format::Codelets));
+    if is_compiled && options.entry.is_none() && program.image(Default::default()).address_of("_start").is_none() {
+        program.add_notice("there is no _start; to run one function or vertex, use --entry SYMBOL".into());
+    }
     for input in open(&options.symbols)? {
         add_symbols(&mut program, input, options)?;
     }

@@ -50,7 +50,10 @@ pub(super) const COMMANDS: &[Command] = &[
 /// What `text` names, and those of `tiles` for which it means something.
 pub(super) fn locate(call: &mut Call<'_>, text: &str, tiles: TileSet) -> Result<(Location, TileSet), CommandError> {
     let program = call.session.program().clone();
-    let is_symbol = |name: &str| tiles.iter().any(|tile| program.image(tile).address_of(name).is_some());
+    let is_symbol = |name: &str| {
+        let is_inlined = || !program.image(call.session.focus().tile).starts_of(name).is_empty();
+        tiles.iter().any(|tile| program.image(tile).address_of(name).is_some()) || is_inlined()
+    };
     let unquoted = text.trim_matches(['\'', '"']);
     let location = match text.rsplit_once(':') {
         _ if text.is_empty() => Location::Address(Address(call.session.register(call.session.focus(), Register::PC)?)),

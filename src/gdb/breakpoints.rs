@@ -15,6 +15,8 @@ pub enum Kind {
     Software,
     Hardware,
     Watch(u32),
+    /// `rwatch` or `awatch`.
+    WatchLoads,
 }
 
 enum Entry {
@@ -52,7 +54,9 @@ impl Inserted {
         let entries = &self.entries;
         self.watched
             .retain(|address, _| entries.keys().any(|key| matches!(key, (Kind::Watch(_), at) if at == address)));
-        entries.values().find_map(|entry| if let Entry::Refused(reason) = entry { Some(reason.clone()) } else { None })
+        let reason =
+            entries.values().find_map(|entry| if let Entry::Refused(reason) = entry { Some(reason) } else { None })?;
+        Some(format!("Cannot insert breakpoint, so nothing has run.\nerror: {reason}"))
     }
 
     /// Takes the conditions off the end of a `Z` packet: `;Xlength,bytecode` for each. If any cannot
@@ -98,6 +102,11 @@ impl Debuggee {
             Kind::Software if address != address.word() && address.holds(1) && self.expects_phantom(address) => {
                 return self.inserted.entries.insert((kind, at), Entry::Phantom).is_none();
             }
+            Kind::WatchLoads => {
+                let reason = "a tile can watch only stores\nhint: use `watch`".into();
+                return self.files.were_read
+                    && self.inserted.entries.insert((kind, at), Entry::Refused(reason)).is_none();
+            }
             Kind::Software => spec.tiles = Some(self.tiles_sharing(address)),
             Kind::Hardware => (spec.kind, spec.tiles) = (BreakpointKind::Hardware, Some(self.tiles_sharing(address))),
             Kind::Watch(bytes) => {
@@ -110,7 +119,6 @@ impl Debuggee {
         let entry = match self.session.add_breakpoint(spec) {
             Ok(id) => Entry::Set(id),
             Err(error) => {
-                tracing::warn!("{}", with_hint(&error));
                 // For a bad address or a second watchpoint, GDB's own words are right.
                 let is_plain = matches!(
                     error,
@@ -119,9 +127,10 @@ impl Debuggee {
                         | SessionError::ChannelInUse { .. }
                 );
                 if is_plain || !self.files.were_read {
+                    tracing::warn!("{}", with_hint(&error));
                     return false;
                 }
-                Entry::Refused(format!("Cannot insert breakpoint, so nothing has run.\nerror: {}", with_hint(&error)))
+                Entry::Refused(with_hint(&error))
             }
         };
         self.inserted.entries.insert((kind, at), entry);

@@ -4,8 +4,11 @@ use super::breakpoints::Kind;
 use super::debuggee::{Debuggee, ShownPc};
 use crate::arch::{Address, Register, Thread, abi};
 use crate::expr::Expr;
-use crate::image::Parameter;
+use crate::image::{Parameter, Site};
+use crate::isa::{Flow, Issue, Op};
 use crate::session::{BreakpointId, BreakpointSpec, Location, Reason, Result, Stop};
+
+const MOST_UNTYPED_WORDS: u32 = 64;
 
 pub struct Call {
     thread: Thread,
@@ -61,11 +64,20 @@ impl Debuggee {
             return Ok(());
         }
         let image = self.session.program().image(thread.tile).clone();
-        let integers = || (0..abi::ARGUMENTS as u8).map(|number| Some(Register::M(number))).collect();
-        let places: Vec<_> =
-            image.signature(Address(function)).map_or_else(integers, |signature| assign(&signature.parameters));
+        let signature = image.signature(Address(function));
+        // GDB has put the arguments below the address at which it expects the return.
+        let pushed = (return_address.saturating_sub(stack + 4) / 4).min(MOST_UNTYPED_WORDS);
+        let integers = vec![Parameter { is_float: false, bytes: 4 }; pushed as usize];
+        let places = assign(signature.as_ref().map_or(&integers, |signature| &signature.parameters));
+        let words = self.stack_words(thread, stack + 4, places.len())?;
+        if signature.is_none() && !thread.context.is_supervisor() {
+            // With no types to go by, they may just as well be floats.
+            for (number, &word) in (0..abi::FLOAT_ARGUMENTS as u8).zip(&words) {
+                self.session.write_register(thread, Register::A(number), word)?;
+            }
+        }
         let mut stacked = Vec::new();
-        for (place, word) in places.iter().zip(self.stack_words(thread, stack + 4, places.len())?) {
+        for (place, word) in places.iter().zip(words) {
             match *place {
                 Some(register) => self.session.write_register(thread, register, word)?,
                 None => stacked.extend(word.to_le_bytes()),
@@ -73,8 +85,14 @@ impl Debuggee {
         }
         let callee_stack = stack.wrapping_sub(stacked.len() as u32) & !7;
         self.session.write_memory(thread.tile, Address(callee_stack), &stacked)?;
-        // The entry point is code that no function comes back to by itself.
-        let landing = if image.is_empty() { Address(crate::arch::memory::LOAD_ADDRESS) } else { image.entry() };
+        // No function comes back to the program's start by itself. GDB looks a caller up just before its return
+        // address, so one instruction further in, it finds the rule that ends a backtrace.
+        let entry = if image.is_empty() { Address(crate::arch::memory::LOAD_ADDRESS) } else { image.entry() };
+        let is_plain =
+            |issue: Issue| issue.bytes() == 4 && issue.flow(entry) == Flow::Next && issue.first.op() != Op::Sync;
+        let first = image.word(entry).and_then(|word| Issue::decode(word, 0));
+        let landing =
+            if first.is_some_and(is_plain) && image.site(entry + 4) == Site::Instruction { entry + 4 } else { entry };
         let mut catcher = BreakpointSpec::at(Location::Address(landing));
         (catcher.hidden, catcher.tiles) = (true, Some(thread.tile.into()));
         catcher

@@ -172,6 +172,7 @@ impl Client {
         if packet.starts_with(b"qSupported") {
             return Some(self.features(memchr::memmem::find(packet, b"xmlRegisters").is_some()).into());
         }
+        self.debuggee.files.was_asked |= packet == b"qSymbol::";
         if let Some(tid) = packet.strip_prefix(b"qThreadExtraInfo,") {
             return Some(thread_named(tid).map_or(ERROR.into(), |thread| {
                 hex::encode(format!("{thread}, {}", self.debuggee.states(&[thread]).concat())).into()

@@ -26,8 +26,10 @@ pub struct Debuggee {
     pub inserted: Inserted,
     pub plan: Plan,
     pub shown_pc: Option<ShownPc>,
-    /// The thread whose PC GDB has written since the last resume.
+    /// The thread whose PC or stack pointer GDB has written since the last resume.
     pub jumped: Option<Thread>,
+    /// The thread and address of the last hit that GDB was told of.
+    pub last_hit: Option<(Thread, u32)>,
     /// The functions that GDB has called and that have not returned, innermost last.
     pub calls: Vec<Call>,
     /// The thread whose registers or memory GDB asked for last.
@@ -46,6 +48,7 @@ impl Debuggee {
             plan: Plan::default(),
             shown_pc: None,
             jumped: None,
+            last_hit: None,
             calls: Vec::new(),
             current,
             last_read: None,
@@ -82,6 +85,9 @@ impl Debuggee {
                 self.shown_pc = Some(ShownPc { thread, pc: value, is_skip: true });
                 return Ok(());
             }
+        }
+        // A call of the function that the thread has stopped in leaves its PC as it is.
+        if register == Register::PC || register == Register::STACK {
             self.jumped = Some(thread);
         }
         self.session.write_register(thread, register, value)

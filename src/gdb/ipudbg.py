@@ -18,3 +18,6 @@ class IpuDisassembler(gdb.disassembler.Disassembler):
 
 # GDB takes an instance here, though its type stubs say a class.
 gdb.disassembler.register_disassembler(IpuDisassembler("ipu21"), "i386")  # type: ignore[arg-type]
+
+# A thread on another tile may run other code, and this makes GDB ask for that tile's symbols.
+gdb.execute("define hookpost-thread\nsharedlibrary\nend")

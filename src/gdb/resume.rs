@@ -126,6 +126,10 @@ impl Debuggee {
         if self.finish_call(&stop)? {
             return Ok(silent(Why::SwBreak(tid)));
         }
+        // GDB lifts a breakpoint to step off it, and takes a SIGTRAP at its address for one more hit.
+        let hit = matches!(stop.reason, Reason::Breakpoint { .. }).then_some((thread, pc));
+        let is_stepping_off =
+            std::mem::replace(&mut self.last_hit, hit) == Some((thread, pc)) && self.plan.step.is_some();
         Ok(match stop.reason {
             // GDB resumes for ever from a `swbreak` at an address where it has no breakpoint.
             Reason::Breakpoint { id, .. } if !self.inserted.owns(id) && !self.inserted.has_on_code(pc) => {
@@ -146,7 +150,7 @@ impl Debuggee {
             Reason::NotSimulated(_) => told(Signal::SIGILL),
             Reason::Spoiled => told(Signal::SIGABRT),
             // Under SIGTRAP, a breakpoint of GDB's at the same address would be given the credit.
-            Reason::Trap(_) if self.inserted.has_on_code(pc) => told(Signal::SIGEMT),
+            Reason::Trap(_) if self.inserted.has_on_code(pc) || is_stepping_off => told(Signal::SIGEMT),
             _ => told(Signal::SIGTRAP),
         })
     }

@@ -226,14 +226,17 @@ impl HwBreakpoint for Debuggee {
     }
 }
 
+fn watching(bytes: u32, kind: WatchKind) -> Kind {
+    if kind == WatchKind::Write { Kind::Watch(bytes) } else { Kind::WatchLoads }
+}
+
 impl HwWatchpoint for Debuggee {
-    /// The hardware watches only stores.
     fn add_hw_watchpoint(&mut self, address: u32, bytes: u32, kind: WatchKind) -> TargetResult<bool, Self> {
-        Ok(kind == WatchKind::Write && self.insert(Kind::Watch(bytes), address))
+        Ok(self.insert(watching(bytes, kind), address))
     }
 
-    fn remove_hw_watchpoint(&mut self, address: u32, bytes: u32, _: WatchKind) -> TargetResult<bool, Self> {
-        self.remove(Kind::Watch(bytes), address);
+    fn remove_hw_watchpoint(&mut self, address: u32, bytes: u32, kind: WatchKind) -> TargetResult<bool, Self> {
+        self.remove(watching(bytes, kind), address);
         Ok(true)
     }
 }

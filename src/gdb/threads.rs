@@ -2,6 +2,7 @@
 
 use super::debuggee::Debuggee;
 use crate::arch::{Context, Thread, Tile};
+use crate::session::{Result, ThreadInfo};
 use gdbstub::common::Tid;
 use std::fmt::Write;
 
@@ -24,10 +25,12 @@ impl Debuggee {
 
     /// Holds the tiles of `threads`, and says what each context is doing.
     pub fn states(&mut self, threads: &[Thread]) -> Vec<String> {
-        let infos = self.session.threads(threads).into_iter();
-        infos
-            .map(|info| info.map_or_else(|error| format!("unavailable: {error}"), |info| info.state.to_string()))
-            .collect()
+        let describe = |(thread, info): (&Thread, Result<ThreadInfo>)| match info {
+            Ok(info) if self.files.shows_code_of(thread.tile) || info.pc.is_none() => info.state.to_string(),
+            Ok(info) => format!("{}, in other code than these symbols describe", info.state),
+            Err(error) => format!("unavailable: {error}"),
+        };
+        threads.iter().zip(self.session.threads(threads)).map(describe).collect()
     }
 
     /// The `qXfer:threads` document. GDB fetches it by itself after each stop, and then it names

@@ -2,6 +2,7 @@ use super::lines::Lines;
 use crate::arch::Address;
 use gimli::{AttributeValue, UnitOffset, UnitRef};
 use std::convert::Infallible;
+use std::sync::Arc;
 
 pub(super) type Reader<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
 pub(super) type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
@@ -25,7 +26,7 @@ pub struct Parameter {
 /// The DWARF of one ELF file.
 #[derive(Debug)]
 pub(super) struct DebugInfo {
-    sections: gimli::DwarfSections<Vec<u8>>,
+    sections: Arc<gimli::DwarfSections<Vec<u8>>>,
     pub lines: Lines,
 }
 
@@ -36,7 +37,7 @@ const POINTER_BYTES: u32 = 4;
 impl DebugInfo {
     pub fn read(mut section: impl FnMut(&str) -> Vec<u8>) -> gimli::Result<Self> {
         let Ok(sections) = gimli::DwarfSections::load(|id| Ok::<_, Infallible>(section(id.name())));
-        let mut info = Self { sections, lines: Lines::default() };
+        let mut info = Self { sections: sections.into(), lines: Lines::default() };
         info.lines = Lines::read(&info.dwarf())?;
         Ok(info)
     }
@@ -45,24 +46,62 @@ impl DebugInfo {
         self.sections.borrow(|bytes| Reader::new(bytes, gimli::LittleEndian))
     }
 
-    pub fn signature(&self, function: Address) -> Option<Signature> {
-        let dwarf = self.dwarf();
+    /// The same, with only the lines of the code that `is_kept`.
+    pub fn only(&self, is_kept: impl Fn(Address) -> bool) -> Self {
+        Self { sections: self.sections.clone(), lines: self.lines.only(is_kept) }
+    }
+
+    /// What `pick` makes of each entry with this tag, as far as the DWARF can be read.
+    fn gather<T>(
+        &self,
+        tag: gimli::DwTag,
+        pick: impl for<'a> Fn(UnitRef<'_, Reader<'a>>, &Entry<'a>) -> Option<T>,
+    ) -> Vec<T> {
+        let (dwarf, mut found) = (self.dwarf(), Vec::new());
         let mut headers = dwarf.units();
-        while let Some(header) = headers.next().ok()? {
-            let unit = dwarf.unit(header).ok()?;
-            let unit = unit.unit_ref(&dwarf);
+        while let Some(unit) = headers.next().ok().flatten().and_then(|header| dwarf.unit(header).ok()) {
             let mut entries = unit.entries();
-            while let Some(entry) = entries.next_dfs().ok()? {
-                let start = entry.attr_value(gimli::DW_AT_low_pc).and_then(|pc| unit.attr_address(pc).ok()?);
-                if entry.tag() == gimli::DW_TAG_subprogram && start == Some(function.0.into()) {
-                    let parameters = children(unit, entry.offset(), gimli::DW_TAG_formal_parameter)?;
-                    let parameters = parameters.iter().map(|parameter| type_of(unit, parameter));
-                    return Some(Signature { parameters: parameters.collect::<Option<_>>()? });
-                }
+            while let Ok(Some(entry)) = entries.next_dfs() {
+                found.extend((entry.tag() == tag).then(|| pick(unit.unit_ref(&dwarf), entry)).flatten());
             }
         }
-        None
+        found
     }
+
+    pub fn signature(&self, function: Address) -> Option<Signature> {
+        let signatures = self.gather(gimli::DW_TAG_subprogram, |unit, entry| {
+            start(unit, entry).filter(|&start| start == function)?;
+            let parameters = children(unit, entry.offset(), gimli::DW_TAG_formal_parameter)?;
+            Some(Signature {
+                parameters: parameters.iter().map(|parameter| type_of(unit, parameter)).collect::<Option<_>>()?,
+            })
+        });
+        signatures.into_iter().next()
+    }
+
+    /// Where each inlined copy of a function starts.
+    pub fn inlined_copies(&self, name: &str) -> Vec<Address> {
+        self.gather(gimli::DW_TAG_inlined_subroutine, |unit, entry| {
+            is_copy_of(unit, entry, name).then_some(())?;
+            start(unit, entry).filter(|&start| start.is_executable())
+        })
+    }
+}
+
+fn is_copy_of<'a>(unit: UnitRef<'_, Reader<'a>>, copy: &Entry<'a>, name: &str) -> bool {
+    let origin = |entry: &Entry<'a>| {
+        let origin = entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification));
+        if let AttributeValue::UnitRef(origin) = origin? { unit.entry(origin).ok() } else { None }
+    };
+    let origins = std::iter::successors(origin(copy), origin).take(LONGEST_CHAIN);
+    let names =
+        origins.flat_map(|origin| [gimli::DW_AT_name, gimli::DW_AT_linkage_name].map(|kind| origin.attr_value(kind)));
+    let mut names = names.filter_map(|own| unit.attr_string(own?).ok());
+    names.any(|own| own.slice() == name.as_bytes() || super::demangled(&own.to_string_lossy()) == name)
+}
+
+fn start<'a>(unit: UnitRef<'_, Reader<'a>>, code: &Entry<'a>) -> Option<Address> {
+    Some(Address(unit.die_ranges(code).ok()?.next().ok()??.begin as u32))
 }
 
 fn children<'a>(unit: UnitRef<'_, Reader<'a>>, parent: UnitOffset, tag: gimli::DwTag) -> Option<Vec<Entry<'a>>> {

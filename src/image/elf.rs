@@ -72,6 +72,15 @@ fn sections<'a>(file: &'a File<'_>) -> impl Iterator<Item = (Range<Address>, boo
     })
 }
 
+pub(super) fn code_sections<'a>(file: &File<'a>) -> Vec<(Range<Address>, &'a [u8])> {
+    let code = file.sections().filter(|section| section.kind() == object::SectionKind::Text);
+    let placed = code.filter_map(|section| Some((Address(section.address() as u32), section.data().ok()?)));
+    placed
+        .filter(|(start, bytes)| start.holds(bytes.len()))
+        .map(|(start, bytes)| (start..start + bytes.len() as u32, bytes))
+        .collect()
+}
+
 fn segments(file: &File<'_>) -> Result<Vec<Segment>, Defect> {
     let mut segments = Vec::new();
     let mut room = (arch::memory::END - arch::memory::BASE) as usize;

@@ -17,7 +17,7 @@ pub struct Line {
     pub range: Range<Address>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Row {
     line: Line,
     /// Where in the run the compiler recommends a breakpoint, if anywhere.
@@ -85,6 +85,10 @@ impl Lines {
             }
             _ => self.0.push(row),
         }
+    }
+
+    pub fn only(&self, is_kept: impl Fn(Address) -> bool) -> Self {
+        Self(self.0.iter().filter(|row| is_kept(row.line.range.start)).cloned().collect())
     }
 
     pub fn at(&self, address: Address) -> Option<Line> {

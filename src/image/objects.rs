@@ -5,6 +5,7 @@ use super::{Image, Program, elf};
 use crate::arch::Address;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A section of a relocatable object, to be looked for in a program.
@@ -87,24 +88,44 @@ pub(super) fn add_symbols(program: &mut Program, bytes: &[u8]) -> Result<(), Def
     symbols.retain(|symbol| symbol.address.holds(0) && !symbol.is_constant);
     sections.retain(|section| section.start.holds(0));
     let debug = elf::debug_info(&file).map_err(|error| Defect(format!("its DWARF is damaged ({error})")))?;
-    let debug = Arc::new(debug);
+
+    // Tiles may hold other code at the same addresses. What none of them holds is taken on trust.
+    let mut code = elf::code_sections(&file);
+    code.retain(|section| program.distinct_images().any(|image| holds(image, section)));
 
     let (mut images, mut tables, mut analyses) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
     let mut extended = |image: &Arc<Image>| {
         let extend = || {
-            let table = || Arc::new(image.symbols.with(symbols.iter().cloned(), sections.iter().cloned()));
-            let mut extended = Image {
-                symbols: tables.entry(Arc::as_ptr(&image.symbols)).or_insert_with(table).clone(),
-                analysis: Arc::clone(analyses.entry(Arc::as_ptr(&image.analysis)).or_default()),
-                ..Image::clone(image)
+            let lacking: Vec<_> =
+                code.iter().filter(|section| !holds(image, section)).map(|each| each.0.clone()).collect();
+            if image.is_empty() || (!code.is_empty() && lacking.len() == code.len()) {
+                return image.clone();
+            }
+            let is_held = |address: Address| !lacking.iter().any(|range| range.contains(&address));
+            let name = || {
+                let symbols = symbols.iter().filter(|symbol| is_held(symbol.address)).cloned();
+                let sections = sections.iter().filter(|section| is_held(section.start)).cloned();
+                (Arc::new(image.symbols.with(symbols, sections)), Arc::new(debug.only(is_held)))
             };
-            extended.debug.push(debug.clone());
-            extended.data_in_code.extend(data_in_code.iter().cloned());
+            let (symbols, debug) =
+                tables.entry((Arc::as_ptr(&image.symbols), lacking.clone())).or_insert_with(name).clone();
+            let analysis = Arc::clone(analyses.entry(Arc::as_ptr(&image.analysis)).or_default());
+            let mut extended = Image { symbols, analysis, ..Image::clone(image) };
+            extended.debug.push(debug);
+            extended.data_in_code.extend(data_in_code.iter().filter(|data| is_held(data.start)).cloned());
             extended.data_in_code.sort_by_key(|data| data.start);
             Arc::new(extended)
         };
-        if image.is_empty() { image.clone() } else { images.entry(Arc::as_ptr(image)).or_insert_with(extend).clone() }
+        images.entry(Arc::as_ptr(image)).or_insert_with(extend).clone()
     };
     (program.images, program.common) = (program.images.iter().map(&mut extended).collect(), extended(&program.common));
     Ok(())
+}
+
+/// Whether an image has a section's bytes. A field that relocation fills may be zero in the section.
+fn holds(image: &Image, (range, bytes): &(Range<Address>, &[u8])) -> bool {
+    let segment = image.segment_at(range.start);
+    let held =
+        segment.and_then(|segment| segment.bytes.get((range.start - segment.address) as usize..)?.get(..bytes.len()));
+    held.is_some_and(|held| held.iter().zip(*bytes).all(|(held, byte)| held & byte == *byte))
 }

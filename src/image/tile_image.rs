@@ -120,6 +120,13 @@ impl Image {
         self.symbols_named(name).next().map(|symbol| symbol.address)
     }
 
+    /// Where all the code of that name starts: each overload, and each copy that the compiler has inlined.
+    pub fn starts_of(&self, name: &str) -> Vec<Address> {
+        let own = self.symbols_named(name).filter(|symbol| symbol.is_code).map(|symbol| symbol.address);
+        let inlined = self.debug.iter().flat_map(|debug| debug.inlined_copies(name));
+        own.chain(inlined.filter(|&start| self.site(start) == Site::Instruction)).collect()
+    }
+
     pub(super) fn span_at(&self, address: Address) -> Option<Span<'_>> {
         self.ranges.at(address).or_else(|| self.symbols.at(address))
     }

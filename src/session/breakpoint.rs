@@ -30,7 +30,7 @@ pub enum Location {
     Address(Address),
     /// An address taken from the program, so the tile must hold the program's code there.
     Code(Address),
-    /// A symbol's address.
+    /// A symbol's address. For a patched breakpoint, also its overloads and inlined copies.
     Symbol(String),
     /// The first code of a source line, or of the next line that has code.
     Line {
@@ -213,20 +213,39 @@ impl Location {
 impl Session {
     /// What `location` means on each of `tiles`. Tiles whose program lacks it are left out.
     pub fn resolve(&self, location: &Location, tiles: &TileSet) -> Result<BTreeMap<Address, TileSet>> {
+        self.sites(location, tiles, false)
+    }
+
+    pub(super) fn sites(
+        &self,
+        location: &Location,
+        tiles: &TileSet,
+        every_copy: bool,
+    ) -> Result<BTreeMap<Address, TileSet>> {
         let mut by_image: Vec<(&Image, TileSet)> = Vec::new();
         for tile in tiles.iter() {
             let image = self.shared.program.image(tile);
-            match by_image.last_mut().filter(|(last, _)| std::ptr::eq(*last, &**image)) {
+            let is_alike = |other: &Image| std::ptr::eq(other, &**image) || (every_copy && other.has_same_code(image));
+            match by_image.last_mut().filter(|(last, _)| is_alike(last)) {
                 Some((_, tiles)) => _ = tiles.insert(tile),
                 None => by_image.push((image, tile.into())),
             }
         }
         let (mut sites, mut failure) = (BTreeMap::<Address, TileSet>::new(), None);
         for (image, tiles) in by_image {
-            if failure.is_some() && matches!(location, Location::Symbol(name) if image.address_of(name).is_none()) {
-                continue;
-            }
-            for address in location.addresses(image).map_err(|error| failure.get_or_insert(error)).unwrap_or_default() {
+            let addresses = match location {
+                Location::Symbol(name)
+                    if every_copy
+                        && let starts = image.starts_of(name)
+                        && !starts.is_empty() =>
+                {
+                    starts
+                }
+                // Looking for a near name is slow, and once is enough.
+                Location::Symbol(name) if failure.is_some() && image.address_of(name).is_none() => continue,
+                _ => location.addresses(image).map_err(|error| failure.get_or_insert(error)).unwrap_or_default(),
+            };
+            for address in addresses {
                 let site = sites.entry(address).or_default();
                 *site = site.union(&tiles);
             }

@@ -25,7 +25,7 @@ scale:  add $sp, $sp, -56
 body:   st32 $m0, $sp, $mzero, 4
         mov $m7, $a0
         mov $a6, $a0
-        f32add $a7, $a0, $a0
+doubles: f32add $a7, $a0, $a0
 calls:  call $lr, clobber
 leaves: mov $a0, $a7
         ld64 $a6:7, $sp, $mzero, 1
@@ -57,7 +57,7 @@ const ENCODING: gimli::Encoding = gimli::Encoding { address_size: 4, format: gim
 
 fn add(unit: &mut Unit, parent: UnitEntryId, tag: DwTag, name: &str, rest: Vec<(DwAt, Value)>) -> UnitEntryId {
     let id = unit.add(parent, tag);
-    let name = Some((DW_AT_name, Value::String(name.into()))).filter(|_| !name.is_empty());
+    let name = (!name.is_empty()).then(|| (DW_AT_name, Value::String(name.into())));
     name.into_iter().chain(rest).for_each(|(attribute, value)| unit.get_mut(id).set(attribute, value));
     id
 }
@@ -125,6 +125,13 @@ fn compiler_unit(image: &Image) -> Unit {
         let location = Value::LocationListRef(unit.locations.add(write::LocationList(places.collect())));
         add(&mut unit, function, tag, name, vec![kind.clone(), (DW_AT_location, location)]);
     }
+    let twice = add(&mut unit, root, DW_TAG_subprogram, "twice", vec![(DW_AT_inline, Value::Udata(1))]);
+    let copy = [
+        (DW_AT_low_pc, Value::Address(address("doubles"))),
+        (DW_AT_high_pc, Value::Udata(4)),
+        (DW_AT_abstract_origin, Value::UnitRef(twice)),
+    ];
+    add(&mut unit, function, DW_TAG_inlined_subroutine, "", copy.into());
     unit
 }
 
@@ -158,4 +165,11 @@ fn a_signature_says_which_parameters_are_floats() {
     let parameters = image.signature(at(image, "scale")).unwrap().parameters;
     assert_eq!(parameters.iter().map(|each| (each.is_float, each.bytes)).collect::<Vec<_>>(), [(false, 4), (true, 4)]);
     assert_eq!(image.signature(at(image, "clobber")), None);
+}
+
+#[test]
+fn a_breakpoint_on_a_function_covers_its_inlined_copies() {
+    let scratch = crate::support::Scratch::new();
+    let commands = ["break twice", "continue", "expect $pc == doubles"];
+    scratch.script(&[&scratch.file("scale.elf", compiled_elf())], &commands).exits(0);
 }

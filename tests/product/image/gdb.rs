@@ -92,6 +92,52 @@ fn a_compiled_function_can_be_called_with_a_float() {
 }
 
 #[test]
+fn a_function_can_be_called_from_its_own_first_instruction_and_be_stopped_in() {
+    let commands = [
+        "tbreak *scale",
+        "continue",
+        "print scale(3, 1.25)",
+        "break clobbered",
+        "print scale(1, 4)",
+        "bt",
+        "delete",
+        "continue",
+        "continue",
+    ];
+    let outcome =
+        debug("scale.elf", compiled_elf(), &commands).prints("$1 = 2.5").prints("in scale (count=1, factor=4)");
+    assert!(!outcome.prints("in _start ()").prints("exited normally").stdout.contains("#3 "));
+}
+
+#[test]
+fn a_function_with_no_dwarf_takes_many_integers_or_floats() {
+    let source = "_start: setzi $m0, vertex; run $m0, $mzero, 0; sync 2
+                  vertex: setzi $sp, 0x60000
+                  ready:  exitz $mzero
+                  sixth:  ld32 $m0, $sp, $mzero, 1; br $lr
+                  sum:    f32add $a0, $a0, $a1; br $lr";
+    let calls = [
+        "print ((int (*)(int, int, int, int, int, int)) sixth)(1, 2, 3, 4, 5, 6)",
+        "print ((float (*)(float, float)) sum)(1.5, 2)",
+    ];
+    debug("plain.s", source, &["break ready", "continue", calls[0], calls[1]]).prints("$1 = 6\n$2 = 3.5\n");
+}
+
+#[test]
+fn a_breakpoint_on_the_programs_own_trap_is_hit_once() {
+    let source = "_start: nop\nown: trap 0\nzero $m0; zero $m1; trap 3";
+    let commands = ["break own", "continue", "continue", "info breakpoints", "continue"];
+    debug("own.s", source, &commands).complains("own trap 0").prints("already hit 1 time\n").prints("exited normally");
+}
+
+#[test]
+fn a_watch_on_loads_is_refused_with_the_reason() {
+    debug("test.s", CALLS, &["rwatch *0x60000", "continue", "delete", "continue"])
+        .complains("only stores")
+        .prints("exited normally");
+}
+
+#[test]
 fn each_tile_is_shown_with_its_own_image() {
     let runtime = "_start: setzi $m0, 0x50000; br $m0\nhelper: br $lr\nfinish: zero $m0; zero $m1; trap 3";
     let image = assemble(runtime);
@@ -108,6 +154,18 @@ fn each_tile_is_shown_with_its_own_image() {
         .prints("0x00050004 in first program ()")
         .prints("0x0005000c in second program ()")
         .prints("exited normally");
+
+    let scratch = Scratch::new();
+    let commands = ["break helper", "continue", "info threads", "thread 8", "bt"].map(|command| ["-ex", command]);
+    let start = ["gdb", &scratch.file("app.ipuexe", package.bytes()), "--", "-nx", "-batch"];
+    let outcome = scratch.run(&[&start[..], commands.as_flattened()].concat());
+    outcome.prints("in other code than these symbols describe").prints("0x0005000c in second program ()");
+
+    // An object's names go only to the tiles that hold its code.
+    let object = scratch.file("second.s", format!("padded: nop; nop; call $lr, {}", at(&image, "helper")));
+    let commands = ["break helper", "continue", "bt", "continue", "bt", "break padded"];
+    let outcome = scratch.script(&[start[1], "--symbols", &object], &commands).exits(0);
+    outcome.prints("in first program+0x4\n").prints("at second.s:1").prints("tile 1");
 }
 
 #[test]
