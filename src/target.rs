@@ -6,7 +6,7 @@ use crate::session::{Session, SessionError, Setup};
 use crate::sim::{Quirks, SharedSimulator, Simulator};
 use crate::snapshot::{Core, CoreError};
 use crate::tdi::StateFiles;
-use crate::window::{self, Header, ReadOnly, Recorder, RecordingError, Replay, Traced, Window, WindowError};
+use crate::window::{self, Header, Recorder, RecordingError, Replay, Traced, Window, WindowError};
 use std::{path::PathBuf, sync::Arc};
 
 /// Why a target could not be opened.
@@ -173,9 +173,7 @@ impl Target {
             let header = Header { traits: setup.traits, tiles: setup.tiles.clone(), command_line, session };
             setup.window = Box::new(Recorder::create(setup.window, path, &header)?);
         }
-        if self.observe {
-            setup.window = Box::new(ReadOnly(setup.window));
-        }
+        setup.observe = self.observe;
         if tracing::enabled!(tracing::Level::TRACE) {
             setup.window = Box::new(Traced(setup.window));
         }

@@ -11,9 +11,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if unsafe_to_show(c) { c.escape_default().collect() } else { c.to_string() }).collect()
 }
 
-/// The text of a source file or script, without a byte order mark.
+/// The text of a source file or script, without a byte order mark, and with each line ended by `\n`.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
+    let text = String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
 /// `1 word` or `3 words`.

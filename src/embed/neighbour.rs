@@ -40,17 +40,20 @@ impl Neighbour {
     pub fn lock_tdi(&self) -> Result<TdiLock> {
         self.lock_tdi_while(|| {
             std::thread::sleep(LOCK_RETRY);
-            Ok(())
+            Ok(false)
         })
     }
 
-    pub(super) fn lock_tdi_while(&self, mut waiting: impl FnMut() -> Result<()>) -> Result<TdiLock> {
-        let deadline = Instant::now() + LOCK_DEADLINE;
+    /// `waiting` says whether the holder is seen to be at work, which starts the deadline afresh.
+    pub(super) fn lock_tdi_while(&self, mut waiting: impl FnMut() -> Result<bool>) -> Result<TdiLock> {
+        let mut deadline = Instant::now() + LOCK_DEADLINE;
         while self.tdi_lock.try_lock().is_err() {
             if Instant::now() > deadline {
                 return Err(EmbedError::Locked(LOCK_DEADLINE));
             }
-            waiting()?;
+            if waiting()? {
+                deadline = Instant::now() + LOCK_DEADLINE;
+            }
         }
         Ok(TdiLock(self.tdi_lock.clone()))
     }

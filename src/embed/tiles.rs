@@ -4,9 +4,21 @@ use super::neighbour::LOCK_RETRY;
 use super::{Debugger, Result};
 use crate::arch::{Address, Thread, Tile};
 use crate::inspect::why::{Diagnosis, why};
-use crate::isa::{Instruction, Op};
 use crate::session::{Event, Owner, Session, SessionError, ThreadInfo};
 use std::collections::BTreeMap;
+
+/// The contexts that another ipudbg's patch has stopped: a trap where the program has another word.
+fn at_patches(session: &mut Session, stopped: &[ThreadInfo]) -> Result<Vec<Thread>, SessionError> {
+    let trapped = stopped.iter().filter(|info| info.exception.is_some_and(|exception| exception.is_trap()));
+    let sites: Vec<_> = trapped.filter_map(|info| Some((info.thread, info.pc?))).collect();
+    let words = session.read_scattered(&sites.iter().map(|&(thread, pc)| (thread.tile, pc, 4)).collect::<Vec<_>>());
+    let mut patched = Vec::new();
+    for ((thread, pc), held) in sites.into_iter().zip(words) {
+        let (held, built) = (held?, session.program().image(thread.tile).word(pc));
+        patched.extend(built.is_some_and(|built| held != built.to_le_bytes()).then_some(thread));
+    }
+    Ok(patched)
+}
 
 impl Debugger<'_> {
     /// Runs `work` while no debugger uses the debug registers. Put the runtime's own injections inside, and its
@@ -17,10 +29,10 @@ impl Debugger<'_> {
 
     pub(super) fn locked<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let _lock = self.neighbour.lock_tdi_while(|| match &mut self.socket {
-            Some(socket) => Ok(socket.serve(&mut *self.window, LOCK_RETRY).map(drop)?),
+            Some(socket) => Ok(socket.serve(&mut *self.window, LOCK_RETRY)? > 0),
             None => {
                 std::thread::sleep(LOCK_RETRY);
-                Ok(())
+                Ok(false)
             }
         })?;
         Ok(work(self))
@@ -54,22 +66,16 @@ impl Debugger<'_> {
     pub fn owners(&mut self, threads: &[Thread]) -> Result<Vec<Option<Owner>>> {
         let alone = self.own.is_some();
         self.look(|session| {
-            let program = session.program().clone();
-            let is_planted = |info: &ThreadInfo| {
-                let built = info.pc.and_then(|pc| program.image(info.thread.tile).word(pc));
-                info.exception.is_some_and(|exception| exception.is_trap())
-                    && built.is_some_and(|word| Instruction::decode(word).is_none_or(|built| built.op() != Op::Trap))
-            };
-            // Another ipudbg's patch is a trap where the program has none.
-            let owner = |info| if !alone && is_planted(&info) { Some(Owner::Debugger) } else { info.owner };
             // Asking about a context that runs would halt it.
             let statuses = BTreeMap::from_iter(session.statuses(&threads.iter().map(|thread| thread.tile).collect())?);
             let is_stopped = |thread: &Thread| statuses[&thread.tile].excepted().contains(thread.context);
-            let mut stopped =
-                session.threads(&threads.iter().copied().filter(is_stopped).collect::<Vec<_>>()).into_iter();
-            let answer =
-                |thread| is_stopped(thread).then(|| stopped.next()).flatten().map_or(Ok(None), |info| info.map(owner));
-            threads.iter().map(answer).collect()
+            let stopped = session.threads(&threads.iter().copied().filter(is_stopped).collect::<Vec<_>>());
+            let stopped = stopped.into_iter().collect::<Result<Vec<_>, _>>()?;
+            let mut owners: BTreeMap<_, _> = stopped.iter().map(|info| (info.thread, info.owner)).collect();
+            if !alone {
+                owners.extend(at_patches(session, &stopped)?.into_iter().map(|thread| (thread, Some(Owner::Debugger))));
+            }
+            Ok(threads.iter().map(|thread| owners.get(thread).copied().flatten()).collect())
         })
     }
 

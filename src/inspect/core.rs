@@ -87,17 +87,32 @@ impl fmt::Display for SavedCore {
     }
 }
 
+type Progress<'a> = dyn FnMut(u64, u64) -> ControlFlow<()> + 'a;
+
+fn go_on(progress: &mut Progress<'_>, done: usize, total: usize) -> Result<(), SaveError> {
+    progress(done as u64, total as u64).continue_value().ok_or(SaveError::Interrupted)
+}
+
+/// The registers and memory of a batch that follows `done` tiles of `total`.
+fn capture_whole(
+    session: &mut Session,
+    progress: &mut Progress<'_>,
+    batch: &[Tile],
+    done: usize,
+    total: usize,
+) -> Result<Vec<SavedTile>, SaveError> {
+    let mut saved = session.capture(&batch.iter().copied().collect(), Depth::Registers)?;
+    session.capture_memory(&mut saved, |share| go_on(progress, done + (share * batch.len() as f64) as usize, total))?;
+    Ok(saved)
+}
+
 struct Saver<'a> {
     session: &'a mut Session,
-    progress: &'a mut dyn FnMut(u64, u64) -> ControlFlow<()>,
+    progress: &'a mut Progress<'a>,
     report: SavedCore,
 }
 
 impl Saver<'_> {
-    fn go_on(&mut self, done: usize, total: usize) -> Result<(), SaveError> {
-        (self.progress)(done as u64, total as u64).continue_value().ok_or(SaveError::Interrupted)
-    }
-
     /// Holds the tiles, and returns those that answer.
     fn survey(&mut self, tiles: &TileSet) -> Result<TileSet, SaveError> {
         let (answering, silent): (Vec<_>, Vec<_>) =
@@ -125,8 +140,10 @@ impl Saver<'_> {
             suspects.iter().skip(1).copied().chain(tiles.without(&suspects.iter().copied().collect()).iter()).collect();
         // The likeliest suspect's memory is worth more than the last tiles' registers.
         if let Some(&tile) = memories.next() {
-            let depth = if self.can_afford_memory(tile, limit) { Depth::Memory } else { Depth::Registers };
-            saved.extend(by_tile(self.session.capture(&tile.into(), depth)?));
+            saved.extend(by_tile(match self.can_afford_memory(tile, limit) {
+                true => capture_whole(self.session, self.progress, &[tile], 0, tiles.len())?,
+                false => self.session.capture(&tile.into(), Depth::Registers)?,
+            }));
         }
         while !others.is_empty() {
             let affordable = limit.saturating_sub(self.session.reads()) / READS_FOR_REGISTERS;
@@ -135,13 +152,13 @@ impl Saver<'_> {
                 break;
             }
             saved.extend(by_tile(self.session.capture(&batch, Depth::Registers)?));
-            self.go_on(tiles.len() - others.len(), tiles.len())?;
+            go_on(self.progress, tiles.len() - others.len(), tiles.len())?;
         }
         for &tile in memories {
             if !self.can_afford_memory(tile, limit) {
                 break;
             }
-            saved.extend(by_tile(self.session.capture(&tile.into(), Depth::Memory)?));
+            saved.extend(by_tile(capture_whole(self.session, self.progress, &[tile], tiles.len() - 1, tiles.len())?));
         }
         Ok(saved)
     }
@@ -201,12 +218,11 @@ pub fn save(
                 let (all, mut done) = (Vec::from_iter(tiles.iter()), 0);
                 let mut unwritten = Vec::new();
                 for batch in all.chunks(if saver.session.is_device() { DEVICE_BATCH } else { SIMULATOR_BATCH }) {
-                    saver.go_on(done, all.len())?;
                     // One batch is compressed and written while the next is read.
                     let mut written = Ok(());
                     let captured = rayon::in_place_scope(|scope| {
                         scope.spawn(|_| written = write(&mut writer, &mut saver.report, &unwritten));
-                        saver.session.capture(&batch.iter().copied().collect(), Depth::Memory)
+                        capture_whole(saver.session, saver.progress, batch, done, all.len())
                     });
                     written?;
                     (unwritten, done) = (captured?, done + batch.len());

@@ -7,6 +7,7 @@ use crate::command::{CommandError, script::LONGEST_LINE};
 use crate::image::Image;
 use rustix::termios::{self, OptionalActions, Termios};
 use rustyline::{CompletionType, Config, Editor, ExternalPrinter, error::ReadlineError, history::FileHistory};
+use std::collections::VecDeque;
 use std::io::{self, BufRead, Read, Write};
 use std::sync::{Arc, mpsc};
 use std::{path::PathBuf, time::Duration};
@@ -34,12 +35,14 @@ pub(crate) struct Input {
     modes: Option<Termios>,
 }
 
-/// Reads a line, or as much of one as shows that it is too long.
-fn read_line(reader: &mut impl BufRead) -> io::Result<Option<String>> {
-    let mut bytes = Vec::new();
+/// Reads up to a line feed, or as much as shows that the line is too long. Carriage returns may part several lines.
+fn read_lines(reader: &mut impl BufRead) -> io::Result<VecDeque<String>> {
     // Room for a byte order mark and CRLF, and one byte more.
-    reader.take(LONGEST_LINE as u64 + 6).read_until(b'\n', &mut bytes)?;
-    Ok((!bytes.is_empty()).then(|| crate::text::decode(&bytes).trim_end_matches(['\r', '\n']).into()))
+    const MOST_BYTES: usize = LONGEST_LINE + 6;
+    let mut bytes = Vec::new();
+    reader.take(MOST_BYTES as u64).read_until(b'\n', &mut bytes)?;
+    let text = crate::text::decode(&bytes);
+    Ok(if bytes.len() == MOST_BYTES { [text.into()].into() } else { text.lines().map(String::from).collect() })
 }
 
 impl Input {
@@ -51,7 +54,13 @@ impl Input {
 
     /// For a pipe or a file.
     pub fn plain() -> Self {
-        Self::start(|_| Ok(read_line(&mut io::stdin().lock())?.map_or(Event::End, Event::Line)))
+        let mut lines = VecDeque::new();
+        Self::start(move |_| {
+            if lines.is_empty() {
+                lines = read_lines(&mut io::stdin().lock())?;
+            }
+            Ok(lines.pop_front().map_or(Event::End, Event::Line))
+        })
     }
 
     /// For a terminal. It also gives the way to print above its prompt, if the terminal has one.

@@ -32,6 +32,12 @@ impl Work<'_> {
         }
         let (word, issue) = if pc.is_executable() { pbrk::issue_at(&mut self.link, pc).await? } else { (0, None) };
         if let Some(number) = trap_number(word).filter(|_| patch.is_some() && !passes_trap) {
+            if self.is_hosts_trap(number) {
+                // The host must find its own trap there, and the exception that this one raises.
+                self.run.planted = None;
+                pbrk::unpatch(&mut self.link, pc).await?;
+                return self.execute_in_place(context, pc, word, None, false).await.map(|()| None);
+            }
             let halt =
                 Halt { cause: Cause::Trap(number), exception: Some(raised_by_trap(number)), told: false, ..halt };
             self.run.halts[context.index()] = Some(halt);

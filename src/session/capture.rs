@@ -3,11 +3,16 @@
 use super::error::if_available;
 use super::halt::Cause;
 use super::work::Work;
-use super::{Reason, Result, Session};
+use super::{Reason, Result, Session, SessionError};
 use crate::arch::{Address, Context, Csr, Exception, Register, State, TileSet, abi, csr, memory, sync_zone};
 use crate::isa::{Instruction, Op};
 use crate::snapshot::{Activity, SavedContext, SavedMemory, SavedRegisters, SavedTile};
 use crate::{pbrk, rbrk};
+use std::collections::BTreeMap;
+
+const WORDS: usize = (memory::END - memory::BASE) as usize / 4;
+/// Between blocks Ctrl-C is heard, and a runtime can have the debug registers.
+const DEVICE_BLOCK_WORDS: usize = 2048;
 
 /// How much of a tile to read. Each takes in the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,8 +21,6 @@ pub enum Depth {
     States,
     /// Every register within reach.
     Registers,
-    /// All the memory, as the program would find it with no breakpoints.
-    Memory,
 }
 
 /// These have been seen only on the IPU1. Asking a card for one that it lacks could destroy an exception.
@@ -98,14 +101,7 @@ impl Work<'_> {
         for (context, saved) in Context::all().zip(&mut contexts) {
             *saved = self.capture_context(context, depth).await?;
         }
-        let mut memory = None;
-        // Most of a card may have no program, and each tile's memory takes long to read.
-        if depth == Depth::Memory && !(self.shared.is_device && self.find_unloaded().await?) {
-            let mut words = vec![0; (memory::END - memory::BASE) as usize / 4];
-            let read = if_available(pbrk::read_words(&mut self.link, Address(memory::BASE), &mut words).await)?;
-            memory = read.map(|()| SavedMemory::new(&words));
-        }
-        Ok(SavedTile { tile: self.tile(), status: self.link.status.0, contexts, memory })
+        Ok(SavedTile { tile: self.tile(), status: self.link.status.0, contexts, memory: None })
     }
 }
 
@@ -115,6 +111,40 @@ impl Session {
         self.check_tiles(tiles)?;
         let saved = self.on_tiles(tiles, "save the state", async |work| work.capture(depth).await);
         saved.into_iter().map(|(_, saved)| saved).collect()
+    }
+
+    /// Adds their memory to tiles that have been captured, as the program would find it with no breakpoints.
+    /// `go_on` hears the share that is done, and may give up.
+    pub fn capture_memory<E: From<SessionError>>(
+        &mut self,
+        saved: &mut [SavedTile],
+        mut go_on: impl FnMut(f64) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let tiles: TileSet = saved.iter().map(|saved| saved.tile).collect();
+        // Most of a card may have no program, and each tile's memory takes long to read.
+        self.find_unloaded(&tiles)?;
+        let mut memories: BTreeMap<_, Vec<u32>> =
+            tiles.without(&self.watch.unloaded).iter().map(|tile| (tile, Vec::new())).collect();
+        let block = if self.shared.is_device { DEVICE_BLOCK_WORDS } else { WORDS };
+        for first in (0..WORDS).step_by(block) {
+            go_on(first as f64 / WORDS as f64)?;
+            let read = self.on_tiles(&memories.keys().copied().collect(), "save the memory", async |work| {
+                let (start, mut words) = (Address(memory::BASE) + 4 * first as u32, vec![0; block.min(WORDS - first)]);
+                work.look().await?;
+                Ok(if_available(pbrk::read_words(&mut work.link, start, &mut words).await)?.map(|()| words))
+            });
+            for (tile, words) in read {
+                match words? {
+                    Some(words) if first == 0 => _ = memories.insert(tile, words),
+                    Some(words) => memories.entry(tile).or_default().extend(words),
+                    None => _ = memories.remove(&tile),
+                }
+            }
+        }
+        saved
+            .iter_mut()
+            .for_each(|saved| saved.memory = memories.get(&saved.tile).map(|words| SavedMemory::new(words)));
+        Ok(())
     }
 
     /// How many register reads the session has made.

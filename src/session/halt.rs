@@ -77,6 +77,16 @@ impl Work<'_> {
         self.run.halts[context.index()].as_mut()
     }
 
+    /// Whether `trap NUMBER` of the program's is a checkpoint, which only the host may pass.
+    pub fn is_hosts_trap(&self, number: u32) -> bool {
+        self.shared.leave_traps && number != host_call::TRAP
+    }
+
+    /// The contexts that stand at such a trap.
+    pub fn at_checkpoints(&self) -> ContextSet {
+        self.halted_where(|halt| matches!(halt.cause, Cause::Trap(number) if self.is_hosts_trap(number)))
+    }
+
     pub fn halted_where(&self, test: impl Fn(&Halt) -> bool) -> ContextSet {
         Context::all().filter(|&context| self.halt(context).is_some_and(&test)).collect()
     }

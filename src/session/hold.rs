@@ -150,7 +150,7 @@ impl Session {
                 let in_use = run.held || (state.link.is_claimed() && !state.link.has_patches());
                 in_use && !run.paused && !run.pending && run.exit.is_none()
             });
-            let outcomes = self.on_tiles(&glanced, "let the program go on", async |work| work.let_go().await);
+            let outcomes = self.on_tiles(&glanced, "release the program", async |work| work.let_go().await);
             if let Some(error) = outcomes.into_iter().find_map(|(_, outcome)| outcome.err()) {
                 self.shared.notify(error.to_string());
             }

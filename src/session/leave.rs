@@ -32,7 +32,7 @@ impl fmt::Display for Recovery {
             counted(*registers, "register")
         );
         let skipped = format!(
-            "wrote nothing to {}: the card has been reset or reloaded since an ipudbg was killed",
+            "wrote nothing to {}: the card has been reset or reloaded since an ipudbg left changes there",
             reloaded.phrase()
         );
         let parts = [(undone, restored), (skipped, reloaded)].into_iter().filter(|(_, tiles)| !tiles.is_empty());
@@ -93,9 +93,10 @@ impl Session {
     /// Deletes the breakpoints, undoes every change and releases what ipudbg stopped, and only that.
     /// The session can be used again, as if it had just attached.
     pub fn detach(&mut self) -> Result<()> {
-        self.leave_all()
-            .into_iter()
-            .try_for_each(|(_, result)| result.or_else(|error| if error.is_reset() { Ok(()) } else { Err(error) }))
+        let failure =
+            self.leave_all().into_iter().find_map(|(_, result)| result.err().filter(|error| !error.is_reset()));
+        self.detach_failed = failure.is_some();
+        failure.map_or(Ok(()), Err)
     }
 
     pub(super) fn recover(&mut self) -> Result<()> {

@@ -46,7 +46,7 @@ use crate::arch::{Thread, Tile, TileSet, Traits};
 use crate::image::Program;
 use crate::snapshot::History;
 use crate::tdi::{Bus, Journal, StateFiles};
-use crate::window::Window;
+use crate::window::{ReadOnly, Window};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use work::{Shared, TileState};
@@ -68,6 +68,8 @@ pub struct Setup {
     /// Whether the chip runs by itself and others may use it: a card, a virtual card, or a replay
     /// of either. Otherwise it is the built-in simulator, and every halt found on it is ipudbg's.
     pub is_device: bool,
+    /// Whether to write nothing at all.
+    pub observe: bool,
     /// Where to keep the journal and the locks. With none, nothing survives the process.
     pub files: Option<StateFiles>,
     /// The simulator's history, where the window is a simulator in this process.
@@ -77,7 +79,16 @@ pub struct Setup {
 impl Setup {
     /// A device with cautious traits and no journal.
     pub fn new(window: Box<dyn Window + Send>, program: Arc<Program>, tiles: TileSet) -> Self {
-        Self { window, program, tiles, traits: Traits::default(), is_device: true, files: None, history: None }
+        Self {
+            window,
+            program,
+            tiles,
+            traits: Traits::default(),
+            is_device: true,
+            observe: false,
+            files: None,
+            history: None,
+        }
     }
 }
 
@@ -93,6 +104,8 @@ pub struct Session {
     interrupt: Arc<AtomicBool>,
     changes_made: u64,
     recovery: Option<Recovery>,
+    /// The caller has had the error of the last `detach`.
+    detach_failed: bool,
     history: Option<Box<dyn History>>,
 }
 
@@ -104,8 +117,10 @@ impl Session {
             Some(files) => Journal::open(&files.journal())?,
             None => Default::default(),
         };
+        let window = if setup.observe { Box::new(ReadOnly(setup.window)) } else { setup.window };
+        let bus = Bus::new(window, journal, setup.traits, setup.observe);
         let mut session = Self {
-            shared: Shared::new(Bus::new(setup.window, journal, setup.traits), setup.program, setup.is_device),
+            shared: Shared::new(bus, setup.program, setup.is_device),
             states: Tile::all().map(|_| None).collect(),
             focus: Thread::supervisor(first),
             watch: watch::Watch::new(&setup.tiles),
@@ -114,6 +129,7 @@ impl Session {
             interrupt: Arc::default(),
             changes_made: 0,
             recovery: None,
+            detach_failed: false,
             history: setup.history,
         };
         for &(tile, change, slot) in &leftovers {
@@ -202,8 +218,10 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         // The built-in simulator ends with the session, so there is nothing to give back.
+        let was_told = self.detach_failed;
         if self.shared.is_device
             && let Err(error) = self.detach()
+            && !was_told
         {
             tracing::error!("{error}");
         }

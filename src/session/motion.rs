@@ -141,6 +141,11 @@ impl Work<'_> {
             }
             return Ok(Move::Running);
         };
+        if self.at_checkpoints().contains(context) {
+            // The step goes on when the host has passed it.
+            (motion.steps, self.run.stepping) = (motion.steps.max(1), self.run.stepping | context);
+            return Ok(Move::Running);
+        }
         // A watched store, or a host call that has just been served, has yet to retire.
         let unfinished = self.halt(context).is_some_and(|halt| matches!(halt.cause, Cause::Store | Cause::Trap(_)));
         if let Some(Return::At(address, sp)) = motion.returning {

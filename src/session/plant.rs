@@ -1,12 +1,16 @@
 //! Making a tile's patches and channels what the breakpoints call for.
 
 use super::breakpoint::Breakpoint;
+use super::halt::trap_number;
 use super::work::Work;
 use super::{BreakpointId, BreakpointKind, BreakpointSpec, Location, Result, Session, SessionError};
 use crate::arch::{Address, Context, Register, State, TileSet, csr};
 use crate::pbrk::{self, Channels, LARGEST_WATCH};
 use crate::tdi::Change;
 use std::collections::BTreeMap;
+
+/// Traps whose numbers are this far apart raise the same exception.
+const SAME_EXCEPTION: u32 = 4;
 
 impl Work<'_> {
     pub fn has_breakpoint(&self, address: Address) -> bool {
@@ -66,6 +70,15 @@ impl Work<'_> {
                 }
             }
         }
+        for (&address, word) in &mut wanted {
+            // A host tells a breakpoint from its checkpoint by the word, so they must differ.
+            if self.shared.leave_traps && self.image.word(address) == Some(*word) {
+                *word = pbrk::trap(trap_number(*word).unwrap_or(0) + SAME_EXCEPTION);
+            }
+        }
+        for pc in self.at_checkpoints().iter().filter_map(|context| self.halt(context)?.pc) {
+            wanted.remove(&pc);
+        }
         wanted
     }
 
@@ -116,7 +129,7 @@ impl Work<'_> {
             }
         }
         self.run.doubtful = false;
-        self.run.planted = self.run.stepping.is_empty().then_some(self.shared.table.version);
+        self.run.planted = (self.run.stepping | self.at_checkpoints()).is_empty().then_some(self.shared.table.version);
         Ok(())
     }
 
@@ -209,7 +222,7 @@ impl Session {
     pub fn add_breakpoint(&mut self, spec: BreakpointSpec) -> Result<BreakpointId> {
         let tiles = spec.tiles.clone().unwrap_or_else(|| self.tiles.clone());
         self.check_tiles(&tiles)?;
-        let sites = self.resolve(&spec.location, &tiles)?;
+        let sites = self.sites(&spec.location, &tiles, matches!(spec.kind, BreakpointKind::Patched(_)))?;
         sites.keys().try_for_each(|&address| check_site(spec.kind, address))?;
         self.check_symbols(&spec.conditions, &tiles)?;
         self.check_symbols(&spec.prints, &tiles)?;

@@ -87,7 +87,7 @@ impl Work<'_> {
             Cause::Store => true,
             Cause::Foreign | Cause::Fault | Cause::Spoiled => false,
         });
-        if let Some(context) = (blocked & free).iter().next() {
+        if let Some(context) = ((blocked & free) - self.at_checkpoints()).iter().next() {
             if !self.pass_by_injection(context).await? {
                 self.advance(context).await?;
             }

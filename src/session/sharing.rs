@@ -7,6 +7,7 @@ use std::fs::File;
 use std::time::{Duration, Instant};
 
 const LOCK_DEADLINE: Duration = Duration::from_secs(10);
+const LONGEST_TURN: Duration = Duration::from_millis(500);
 const LOCK_RETRY: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
@@ -14,6 +15,7 @@ pub(super) struct Sharing {
     tdi_lock: Option<File>,
     held_flag: Option<File>,
     flag_raised: bool,
+    gave_way: Option<Instant>,
     held: TileSet,
     held_since: Option<Instant>,
     held_before: Duration,
@@ -25,8 +27,13 @@ impl Sharing {
         Ok(Self { tdi_lock, held_flag: files.map(StateFiles::open_held_flag).transpose()?, ..Self::default() })
     }
 
-    pub fn lock(&self) -> Result<()> {
+    pub fn lock(&mut self) -> Result<()> {
         let Some(file) = &self.tdi_lock else { return Ok(()) };
+        // `flock` is not fair, so a runtime that waits would never get in between the parts of a long job.
+        if self.gave_way.is_none_or(|then| then.elapsed() > LONGEST_TURN) {
+            std::thread::sleep(self.gave_way.map_or(Duration::ZERO, |_| 4 * LOCK_RETRY));
+            self.gave_way = Some(Instant::now());
+        }
         let deadline = Instant::now() + LOCK_DEADLINE;
         while file.try_lock().is_err() {
             if Instant::now() > deadline {

@@ -206,5 +206,7 @@ fn needs_service(TileState { link, run }: &mut TileState, status: TileStatus) ->
         true => status != before,
         false => !motion.context.is_supervisor() && status.state(motion.context) == State::Idle,
     });
-    mover_changed || run.held || (status.excepted() & run.free()).iter().any(|context| !settled(context))
+    // A breakpoint on a checkpoint goes back once the host has passed that.
+    let released = run.planted.is_none() && !(before.excepted() - status.excepted()).is_empty();
+    mover_changed || released || run.held || (status.excepted() & run.free()).iter().any(|context| !settled(context))
 }

@@ -4,7 +4,7 @@ use super::breakpoint::Table;
 use super::halt::{Halt, Passing};
 use super::motion::Motion;
 use super::{Event, Result, Session, SessionError};
-use crate::arch::{Address, Context, ContextSet, Thread, Tile, TileSet, tdi};
+use crate::arch::{Address, Context, ContextSet, Thread, Tile, TileSet};
 use crate::exchange::RowSpan;
 use crate::image::{Image, Program};
 use crate::pbrk::Channels;
@@ -159,8 +159,8 @@ impl<'a> Work<'a> {
             let outcome = self.contain(outcome)?;
             self.link.tidy().await?;
             if self.shared.is_device && self.link.is_claimed() {
-                // Writes are posted: only a read shows that they are done, before the lock is let go.
-                self.link.read([tdi::TDI_STS]).await?;
+                // They must be done before the lock is let go.
+                self.link.confirm_writes().await?;
             }
             self.link.bus.flush().await?;
             outcome

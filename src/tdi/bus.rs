@@ -34,10 +34,12 @@ pub struct Bus {
     pub(super) journal: RefCell<Journal>,
     pub(super) mirror: Cell<Option<Layout>>,
     pub traits: Traits,
+    /// The window refuses writes, so no tile is ever taken into use.
+    pub read_only: bool,
 }
 
 impl Bus {
-    pub fn new(window: Box<dyn Window + Send>, journal: Journal, traits: Traits) -> Self {
+    pub fn new(window: Box<dyn Window + Send>, journal: Journal, traits: Traits, read_only: bool) -> Self {
         Self {
             queue: RefCell::new(Queue { window, accesses: Vec::new(), reads: 0, answers: Vec::new(), failure: None }),
             alone: Cell::new(true),
@@ -49,6 +51,7 @@ impl Bus {
             journal: RefCell::new(journal),
             mirror: Cell::new(None),
             traits,
+            read_only,
         }
     }
 

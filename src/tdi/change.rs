@@ -62,13 +62,12 @@ impl Change {
             6 => register(Register::Csr(Csr::from_index(Context::new(a)?, b)?)),
             7 => Some(Self::Haltable),
             8 => Some(Self::Channels),
-            9 => Some(Self::Displaced {
+            9 if a >> 8 < abi::WRITABLE_M => Some(Self::Displaced {
                 context: Context::new(a & 0xff)?,
                 pc: Address(b),
                 result: (a >> 8) as u8,
                 original,
-            })
-            .filter(|_| a >> 8 < abi::WRITABLE_M),
+            }),
             _ => None,
         }
     }

@@ -2,6 +2,7 @@
 
 use super::{Change, Fault, Link, LinkState};
 use crate::arch::{ContextSet, Register, TdiRegister, TileStatus, tdi};
+use crate::window::WindowError;
 
 /// Kept in `DBG_RBRK_VERT`, which nothing reads while `VM_EN` is clear. A reset takes it away, so
 /// that ipudbg can tell by reading alone that the journal describes a program that is gone.
@@ -92,6 +93,9 @@ impl Link<'_> {
         if self.original(tdi::DBG_IOWNER).is_some() {
             return Ok(());
         }
+        if self.bus.read_only {
+            return Err(WindowError::ReadOnly.into());
+        }
         let [vertex, retirement, owner] = self.read([tdi::DBG_RBRK_VERT, tdi::DBG_RBRK, tdi::DBG_IOWNER]).await?;
         (self.retirement, self.retirement_known) = (retirement, true);
         if !self.is_claimed() {
@@ -156,6 +160,7 @@ impl Link<'_> {
         }
         self.claim().await?;
         let [original] = self.read([register]).await?;
+        let original = self.confirm_mailbox(original).await?;
         self.record(Change::Tdi { register, original })?;
         Ok(original)
     }
@@ -170,7 +175,7 @@ impl Link<'_> {
             }
         }
         if any {
-            self.bus.flush().await?;
+            self.confirm_writes().await?;
             self.strike(|change| matches!(change, Change::Tdi { register, .. } if registers.contains(&register)));
         }
         Ok(())
@@ -189,7 +194,7 @@ impl Link<'_> {
             // Unmarked, the tile may have been reloaded, and then the register is not ours to write.
             if self.read([tdi::DBG_RBRK_VERT]).await? == [MARK] {
                 self.write(tdi::DBG_RBRK_VERT, original);
-                self.bus.flush().await?;
+                self.confirm_writes().await?;
             }
             self.strike(|_| true);
         }

@@ -57,7 +57,6 @@ impl Link<'_> {
         let mut patience = Patience::new(INJECTION_DEADLINE);
         loop {
             match self.read([tdi::TDI_STS]).await? {
-                [u32::MAX] => return Err(Fault::NoAnswer),
                 [status] if !tdi::tdi_sts::BUSY.is_set(status) => return Ok(status),
                 _ if !patience.pause(self.bus).await? => return Err(Fault::Busy),
                 _ => {}
@@ -93,6 +92,11 @@ impl Link<'_> {
 
     /// As `execute`, for an instruction that leaves a value in the mailbox.
     pub(super) async fn execute_for_value(&mut self, word: u32) -> Result<u32, Fault> {
+        let value = self.execute_for_unconfirmed(word).await?;
+        self.confirm_mailbox(value).await
+    }
+
+    pub(super) async fn execute_for_unconfirmed(&mut self, word: u32) -> Result<u32, Fault> {
         self.write(tdi::DBG_IEXEC, word);
         // Reading early does no harm, and usually saves a round trip.
         let [mut status, mut value] = self.read([tdi::TDI_STS, tdi::DBG_DATA]).await?;

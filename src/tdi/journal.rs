@@ -100,7 +100,7 @@ impl Journal {
         file.write_all_at(&header, 0).map_err(&io)?;
         let mut store = Store { path: path.into(), map: map(&file).map_err(&io)?, file, free: Vec::new() };
         let mut leftovers = Vec::new();
-        for (index, slot) in store.map.chunks_exact(SLOT_BYTES).enumerate().skip(1).rev() {
+        for (index, slot) in store.map.as_chunks::<SLOT_BYTES>().0.iter().enumerate().skip(1).rev() {
             let [kind, tile, original, a, b, sum] = words(slot);
             if kind == 0 {
                 store.free.push(Slot(index));

@@ -4,6 +4,7 @@ use super::journal::Slot;
 use super::{Bus, Change, Fault};
 use crate::arch::{Context, ContextSet, PhysicalTile, State, TdiRegister, Tile, TileStatus, tdi};
 use crate::window::Port;
+use std::cell::Cell;
 
 /// What ipudbg remembers about a tile between operations.
 pub struct LinkState {
@@ -88,6 +89,8 @@ impl LinkState {
 pub struct Link<'a> {
     pub bus: &'a Bus,
     state: &'a mut LinkState,
+    /// Whether a write has been queued since the last read.
+    posted: Cell<bool>,
 }
 
 impl std::ops::Deref for Link<'_> {
@@ -107,20 +110,42 @@ impl<'a> Link<'a> {
     pub fn new(bus: &'a Bus, state: &'a mut LinkState) -> Self {
         // Between operations the registers may be someone else's.
         (state.owner, state.last_context) = (None, None);
-        Self { bus, state }
+        Self { bus, state, posted: Cell::new(false) }
     }
 
     /// Queues a write. The journal must already cover what it destroys.
     #[inline]
     pub fn write(&self, register: TdiRegister, value: u32) {
+        self.posted.set(true);
         self.bus.write(self.port(register), value);
     }
 
-    /// Reads registers in one batch, after whatever is queued.
+    /// Reads registers in one batch, after whatever is queued. A card that has gone reads as all
+    /// ones, which only the mailbox can really hold: see `confirm_mailbox`.
     pub async fn read<const N: usize>(&self, registers: [TdiRegister; N]) -> Result<[u32; N], Fault> {
         let tickets = registers.map(|register| self.bus.read(self.port(register)));
+        self.posted.set(false);
         self.bus.flush().await?;
-        Ok(tickets.map(|ticket| self.bus.answer(ticket)))
+        let values = tickets.map(|ticket| self.bus.answer(ticket));
+        let gone =
+            values.iter().zip(registers).any(|(&value, register)| value == u32::MAX && register != tdi::DBG_DATA);
+        if gone { Err(Fault::NoAnswer) } else { Ok(values) }
+    }
+
+    /// What the mailbox holds, given that it has just read as `value`.
+    pub(super) async fn confirm_mailbox(&self, value: u32) -> Result<u32, Fault> {
+        match value {
+            u32::MAX => Ok(self.read([tdi::TDI_STS, tdi::DBG_DATA, tdi::TDI_STS]).await?[1]),
+            _ => Ok(value),
+        }
+    }
+
+    /// Writes are posted: only a read after them shows that they are done, and that the card was there.
+    pub async fn confirm_writes(&self) -> Result<(), Fault> {
+        if self.posted.get() {
+            self.read([tdi::TDI_STS]).await?;
+        }
+        Ok(())
     }
 
     /// Reads the contexts' states afresh.

@@ -61,9 +61,13 @@ impl Link<'_> {
             streaming = streaming && self.stream_in(start, block).await?;
             if !streaming {
                 self.point_at(start).await?;
+                let mut last = 0;
                 for (offset, word) in (0..).zip(block) {
                     self.execute(rows::LD32_MMMN_ZI.pack(&[VALUE, POINTER, abi::ZERO, offset])).await?;
-                    *word = self.execute_for_value(send(VALUE)).await?;
+                    let value = self.execute_for_unconfirmed(send(VALUE)).await?;
+                    // Within a run of all ones, the next word's polls show whether the card is still there.
+                    last = if value == last { value } else { self.confirm_mailbox(value).await? };
+                    *word = last;
                 }
             }
         }

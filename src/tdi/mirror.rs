@@ -34,7 +34,7 @@ impl Link<'_> {
             tickets[context.index()] = Some(self.bus.read(self.port(tdi::DBG_DATA)));
         }
         self.write(tdi::DBG_ECSR, self.original(tdi::DBG_ECSR).unwrap_or(others));
-        self.bus.flush().await?;
+        self.confirm_writes().await?;
         self.strike(|change| matches!(change, super::Change::Tdi { register: tdi::DBG_ECSR, .. }));
         Ok(tickets.map(|ticket| Some(self.bus.answer(ticket?)).filter(|&pc| pc != u32::MAX).map(Address)))
     }

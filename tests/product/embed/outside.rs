@@ -57,6 +57,16 @@ fn a_script_on_the_socket_stops_in_the_first_kernel_and_leaves_the_checkpoints_t
 }
 
 #[test]
+fn steps_and_breakpoints_on_a_checkpoint_leave_it_to_the_host() {
+    let bench = Bench::serving();
+    let on_checkpoint = ["break program.s:22 on 0", "continue", "stepi", "expect $pc == _start + 24"];
+    beside(&mut bench.runtime(), || bench.script(&["--leave-traps"], &on_checkpoint), run_held).exits(0);
+    let over_checkpoint = ["tbreak await_input on 0", "continue", "finish", "repeat 3 stepi", "expect $pc == add_up"];
+    let bench = Bench::serving();
+    beside(&mut bench.runtime(), || bench.script(&["--leave-traps"], &over_checkpoint), run_held).exits(0);
+}
+
+#[test]
 fn gdb_works_through_the_socket() {
     let bench = Bench::serving();
     let program = repository("examples/runtime/program.s");

@@ -15,6 +15,13 @@ pub fn frame(body: &[u8]) -> Vec<u8> {
     [b"$", body, format!("#{sum:02x}").as_bytes()].concat()
 }
 
+/// A process that another test is just starting may hold a copy of the socket, which would keep it open.
+impl Drop for Remote {
+    fn drop(&mut self) {
+        let _ = self.stream.get_ref().shutdown(std::net::Shutdown::Both);
+    }
+}
+
 impl Remote {
     pub fn connect(server: &Server) -> Self {
         let stream = TcpStream::connect(&server.address).unwrap();

@@ -88,3 +88,23 @@ fn each_access_of_each_command_may_fail() {
         assert_eq!(finish_after(&card, output), undisturbed, "access {position}");
     }
 }
+
+#[test]
+fn a_card_that_answers_all_ones_for_a_while_is_left_whole() {
+    let program = program(PROGRAM);
+    let undisturbed = Card::new(&program, "0", Quirks::default()).finish();
+    for position in 1.. {
+        let card = Card::new(&program, "0", Quirks::default());
+        let (mut session, mut output) = (card.attach(), Output::new());
+        *card.sabotage.unanswered.lock().unwrap() = card.accesses() + position..u64::MAX;
+        let failed = tour().iter().any(|action| perform(&card, &mut session, action, &mut output).is_err());
+        if card.accesses() < position {
+            assert!(position > 1000 && !failed, "the tour made only {position} accesses");
+            return;
+        }
+        *card.sabotage.unanswered.lock().unwrap() = 0..0;
+        drain(&mut session, &mut output);
+        drop(session);
+        assert_eq!(finish_after(&card, output), undisturbed, "access {position}");
+    }
+}

@@ -81,6 +81,8 @@ pub struct Sabotage {
     pub count: AtomicU64,
     /// The accesses that fail, by their number from 1. None after the first of a batch is made.
     pub failing: Mutex<Range<u64>>,
+    /// The accesses that do not reach the card, as when it has left the bus: reads give all ones.
+    pub unanswered: Mutex<Range<u64>>,
 }
 
 pub struct Saboteur(pub SharedSimulator, pub Arc<Sabotage>);
@@ -88,8 +90,14 @@ pub struct Saboteur(pub SharedSimulator, pub Arc<Sabotage>);
 impl Window for Saboteur {
     fn transact(&mut self, accesses: &[Access], reads: &mut Vec<u32>) -> Result<(), WindowError> {
         let failing = self.1.failing.lock().unwrap().clone();
+        let unanswered = self.1.unanswered.lock().unwrap().clone();
         for access in accesses {
-            if failing.contains(&(self.1.count.fetch_add(1, Relaxed) + 1)) {
+            let number = self.1.count.fetch_add(1, Relaxed) + 1;
+            if unanswered.contains(&number) {
+                reads.extend(matches!(access, Access::Read(_)).then_some(u32::MAX));
+                continue;
+            }
+            if failing.contains(&number) {
                 return Err(WindowError::io("the test cut the link", std::io::ErrorKind::BrokenPipe.into()));
             }
             self.0.transact(std::slice::from_ref(access), reads)?;

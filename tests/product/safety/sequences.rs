@@ -75,8 +75,13 @@ fn fetch(word: u32, value: u32) -> Vec<Expect> {
     [execute(word), vec![Read(DBG_DATA, value)]].concat()
 }
 
+/// Writes are posted, so a read follows those that put something back.
+fn confirmed(writes: &[Expect]) -> Vec<Expect> {
+    [writes, &[Read(TDI_STS, 0)]].concat()
+}
+
 fn end() -> Vec<Vec<Expect>> {
-    vec![vec![Write(DBG_DATA, 9)], vec![Read(TDI_STS, 0)]]
+    vec![confirmed(&[Write(DBG_DATA, 9)])]
 }
 
 /// Finding that the supervisor, whose `$m0` is 3, is in a retirement break at 0x4c010.
@@ -88,14 +93,14 @@ fn identify() -> Vec<Vec<Expect>> {
         fetch(PUT_M0, 0x10),
         execute(0x1900_0003),
     ];
-    [first_injection(PUT_M0, 3), rest, vec![vec![Write(DBG_DATA, 9)]]].concat()
+    [first_injection(PUT_M0, 3), rest, end()].concat()
 }
 
 fn relinquish(retirement: u32) -> Vec<Vec<Expect>> {
     vec![
-        vec![Write(DBG_IOWNER, 5), Write(DBG_RBRK, retirement)],
+        confirmed(&[Write(DBG_IOWNER, 5), Write(DBG_RBRK, retirement)]),
         vec![Read(DBG_RBRK_VERT, MARK)],
-        vec![Write(DBG_RBRK_VERT, 0)],
+        confirmed(&[Write(DBG_RBRK_VERT, 0)]),
     ]
 }
 
@@ -156,8 +161,7 @@ fn a_refused_injection_is_unavailable_and_its_flag_is_cleared() {
             Read(TDI_STS, 1),
             Read(DBG_DATA, 9),
         ],
-        vec![Write(TDI_CLR, 7), Write(DBG_DATA, 9)],
-        vec![Read(TDI_STS, 0)],
+        confirmed(&[Write(TDI_CLR, 7), Write(DBG_DATA, 9)]),
     ];
     let mut session = session_expecting([hold(), refused, detach()].concat());
     assert_eq!(
@@ -171,9 +175,7 @@ fn a_resume_clears_the_enable_bit_and_then_the_exception() {
     let release = vec![vec![Write(DBG_RBRK, ATOV), Write(DBG_ECLR, 1)], vec![Read(TDI_STS, 0)]];
     let running = vec![Read(CTXT_STS, 1), Read(DBG_RBRK_VERT, MARK), Read(DBG_RBRK, ATOV)];
     let leave = vec![running, vec![Write(DBG_RBRK, ATOV)], vec![Read(CTXT_STS, 1)], vec![Write(DBG_RBRK, ATOV)]];
-    let mut session = session_expecting(
-        [hold(), vec![vec![Read(TDI_STS, 0)], begin()], identify(), release, leave, relinquish(ATOV)].concat(),
-    );
+    let mut session = session_expecting([hold(), vec![begin()], identify(), release, leave, relinquish(ATOV)].concat());
     session.hold(&session.tiles().clone()).unwrap();
     session.resume(Others::All).unwrap();
 }
