@@ -1,6 +1,6 @@
 //! The same GDB on ipudbg's simulator and on native gdbserver, with both ends on one core.
 
-use crate::measure::{RUNS, heading, median_of, row, shown};
+use crate::measure::{heading, median_of, row, shown};
 use crate::support::{Scratch, Server, finish, repository};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::io::{BufRead, BufReader};
@@ -17,6 +17,8 @@ struct Workload {
     check: &'static str,
 }
 
+/// The two servers take turns this often, so that a noisy moment hits both.
+const PAIRS: usize = 11;
 const AT_TICK: &[&str] = &["tbreak tick", "continue"];
 const WORKLOADS: [Workload; 7] = [
     Workload { name: "`stepi 2000`", before: AT_TICK, timed: "stepi 2000", check: "counter > 100" },
@@ -58,10 +60,14 @@ const WORKLOADS: [Workload; 7] = [
     },
 ];
 
-fn measure(scratch: &Scratch, address: &str, file: &[&str], names: [&str; 3], workload: &Workload) -> Duration {
+/// The time that the workload takes, and the processor time that GDB itself uses for it.
+type Times = [Duration; 2];
+
+fn measure(scratch: &Scratch, address: &str, file: &[&str], names: [&str; 3], workload: &Workload) -> Times {
     let attach = format!("target remote {address}");
     let timed = format!(
-        "python import time; t = time.perf_counter(); gdb.execute('{}'); print('took', time.perf_counter() - t)",
+        "python import time; t, c = time.perf_counter(), time.process_time(); gdb.execute('{}'); \
+         print('took', time.perf_counter() - t, time.process_time() - c)",
         workload.timed
     );
     let check = format!("printf \"done %d\\n\", {}", workload.check);
@@ -83,10 +89,10 @@ fn measure(scratch: &Scratch, address: &str, file: &[&str], names: [&str; 3], wo
         .lines()
         .find_map(|line| line.strip_prefix("took "))
         .expect("GDB needs Python for this benchmark");
-    Duration::from_secs_f64(took.parse().unwrap())
+    <[&str; 2]>::from(took.split_once(' ').unwrap()).map(|seconds| Duration::from_secs_f64(seconds.parse().unwrap()))
 }
 
-fn on_gdbserver(scratch: &Scratch, workload: &Workload) -> Duration {
+fn on_gdbserver(scratch: &Scratch, workload: &Workload) -> Times {
     let mut gdbserver = scratch.command("gdbserver");
     let started =
         gdbserver.args(["--once", "127.0.0.1:0", "./native"]).stdin(Stdio::null()).stderr(Stdio::piped()).spawn();
@@ -98,7 +104,7 @@ fn on_gdbserver(scratch: &Scratch, workload: &Workload) -> Duration {
     time
 }
 
-fn on_ipudbg(scratch: &Scratch, server: &Server, workload: &Workload) -> Duration {
+fn on_ipudbg(scratch: &Scratch, server: &Server, workload: &Workload) -> Times {
     measure(scratch, &server.address, &[], ["$m0", "0x60000", "next"], workload)
 }
 
@@ -114,12 +120,19 @@ pub fn run() {
     )
     .exits(0);
     let server = scratch.serve(&[&repository("benches/speed/workload.s")]);
-    heading(&["workload", "gdbserver", "ipudbg", "speed-up"]);
+    heading(&["workload", "gdbserver", "ipudbg", "speed-up", "of ipudbg's, in GDB itself"]);
     for workload in &WORKLOADS {
         let (peer, ours): (Vec<_>, Vec<_>) =
-            (0..RUNS).map(|_| (on_gdbserver(&scratch, workload), on_ipudbg(&scratch, &server, workload))).unzip();
-        let (peer, ours) = (median_of(peer), median_of(ours));
-        row(&[&workload.name, &shown(peer), &shown(ours), &format!("{:.2}x", peer.div_duration_f64(ours))]);
+            (0..PAIRS).map(|_| (on_gdbserver(&scratch, workload), on_ipudbg(&scratch, &server, workload))).unzip();
+        let median = |runs: &[Times], part: usize| median_of(runs.iter().map(|times| times[part]).collect());
+        let (peer, ours, in_gdb) = (median(&peer, 0), median(&ours, 0), median(&ours, 1));
+        row(&[
+            &workload.name,
+            &shown(peer),
+            &shown(ours),
+            &format!("{:.2}x", peer.div_duration_f64(ours)),
+            &shown(in_gdb),
+        ]);
     }
     sched_setaffinity(None, &everywhere).unwrap();
 }

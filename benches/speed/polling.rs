@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// How long the chip has been quiet when the stop comes, so that the session has backed off fully.
-const QUIET: Duration = Duration::from_millis(700);
+const QUIET: Duration = Duration::from_millis(2400);
 
 /// A chip whose supervisors all run, behind reads that take a set time. It notes when the status
 /// of one tile is first read after a set moment.

@@ -118,6 +118,7 @@ impl Client {
 
     fn serve(&mut self, packet: &[u8]) -> io::Result<()> {
         tracing::debug!("gdb sent {}", packet[..packet.len().min(200)].escape_ascii());
+        self.debuggee.watched_value.take_if(|_| packet.first() != Some(&b'm'));
         if let Some(command) = packet.strip_prefix(b"qRcmd,") {
             return self.monitor(command);
         }

@@ -35,6 +35,8 @@ pub struct Debuggee {
     /// The thread whose registers or memory GDB asked for last.
     pub current: Thread,
     pub last_read: Option<(Tile, Range<u32>)>,
+    /// GDB reads a watched value three times at each hit. This is the request and its reply, until any other packet.
+    pub watched_value: Option<((Tile, u32, usize), Vec<u8>)>,
     pub has_just_stopped: bool,
 }
 
@@ -52,6 +54,7 @@ impl Debuggee {
             calls: Vec::new(),
             current,
             last_read: None,
+            watched_value: None,
             has_just_stopped: true,
             session,
         }

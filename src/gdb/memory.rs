@@ -1,5 +1,6 @@
 //! The memory packets. gdbstub takes them a byte at a time, and trusts their lengths.
 
+use super::breakpoints::Kind;
 use super::debuggee::Debuggee;
 use super::stub::refused;
 use super::wire::{PACKET_BYTES, hex_pair};
@@ -37,11 +38,18 @@ impl Debuggee {
 
     /// GDB reads ahead, and must get what there is up to memory's end.
     fn read_as_hex(&mut self, thread: Thread, start: u32, length: usize) -> Option<Vec<u8>> {
+        let request = (thread.tile, start, length);
+        if let Some((_, digits)) = self.watched_value.as_ref().filter(|(known, _)| *known == request) {
+            return Some(digits.clone());
+        }
         let left = Some(memory::END.saturating_sub(start) as usize).filter(|&left| left > 0);
         let mut bytes = vec![0; left.map_or(length, |left| left.min(length))];
         self.session.read_memory(thread.tile, Address(start), &mut bytes).map_err(refused).ok()?;
         (self.current, self.last_read) = (thread, Some((thread.tile, start..start + bytes.len() as u32)));
         let mut digits = vec![0; 2 * bytes.len()];
-        hex::encode_to_slice(bytes, &mut digits).ok().map(|()| digits)
+        hex::encode_to_slice(bytes, &mut digits).ok()?;
+        let is_watched = self.has_just_stopped && self.inserted.has(Kind::Watch(length as u32), start);
+        self.watched_value = is_watched.then(|| (request, digits.clone()));
+        Some(digits)
     }
 }

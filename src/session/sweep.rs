@@ -14,8 +14,8 @@ const POLLS_WAITING: u32 = 6;
 /// With this many sweeps in a row that show nothing running, nothing will.
 const QUIET_SWEEPS: u32 = 12;
 /// The idle time between sweeps of a device, for each tile. A read takes about 1 µs, so an idle
-/// session uses about 1% of a core.
-const REST_PER_TILE: Duration = Duration::from_micros(100);
+/// session uses about 0.5% of a core on them.
+const REST_PER_TILE: Duration = Duration::from_micros(200);
 
 impl Session {
     /// Makes `poll` read only the tiles that have breakpoints or a step, and none if there are none.
@@ -37,11 +37,14 @@ impl Session {
     /// Lets a little time pass between polls: none at first, and more while nothing happens.
     pub fn idle(&mut self) -> Result<()> {
         let (bus, patience) = (&self.shared.bus, &mut self.watch.patience);
-        if !self.shared.is_device {
+        let paused = if self.shared.is_device {
+            bus.run_one(patience.rest(bus))
+        } else {
             // The built-in simulator runs only while we wait, so there is nothing to gain by not waiting.
             patience.skip_eager_polls();
-        }
-        bus.run_one(patience.pause(bus)).map(drop).map_err(|fault| SessionError::on(self.focus.tile, "wait", fault))
+            bus.run_one(patience.pause(bus))
+        };
+        paused.map(drop).map_err(|fault| SessionError::on(self.focus.tile, "wait", fault))
     }
 
     /// Polls until there is an event, the interrupt flag is set or the deadline passes.

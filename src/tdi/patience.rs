@@ -6,6 +6,9 @@ use std::time::Duration;
 const EAGER_POLLS: u32 = 4;
 const SHORTEST_PAUSE: Duration = Duration::from_micros(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+/// Waking up costs more than the poll does, so a card that has long been quiet gets longer pauses.
+const LONGEST_REST: Duration = Duration::from_millis(12);
+const QUIET_PER_REST: u32 = 32;
 
 /// A deadline for polling. It counts the pauses asked for and not the clock, so that a simulated or
 /// replayed run takes the same course every time.
@@ -32,6 +35,15 @@ impl Patience {
 
     /// Waits before the next poll, a little longer each time. False once the deadline has passed.
     pub async fn pause(&mut self, bus: &Bus) -> Result<bool, Fault> {
+        self.pause_up_to(LONGEST_PAUSE, bus).await
+    }
+
+    /// As `pause`, for a wait that may last for hours.
+    pub async fn rest(&mut self, bus: &Bus) -> Result<bool, Fault> {
+        self.pause_up_to((self.waited / QUIET_PER_REST).clamp(LONGEST_PAUSE, LONGEST_REST), bus).await
+    }
+
+    async fn pause_up_to(&mut self, longest: Duration, bus: &Bus) -> Result<bool, Fault> {
         self.polls = self.polls.saturating_add(1);
         if self.polls <= EAGER_POLLS {
             return Ok(true);
@@ -39,7 +51,7 @@ impl Patience {
         if self.waited >= self.limit {
             return Ok(false);
         }
-        let pause = (self.waited / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let pause = (self.waited / 2).clamp(SHORTEST_PAUSE, longest);
         self.waited += pause;
         self.stalled = bus.pause(pause).await? == Progress::Stalled;
         Ok(true)

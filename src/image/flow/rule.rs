@@ -2,9 +2,10 @@
 
 use super::state::{FIRST_KEPT_A, NEW_STACK, REGISTERS, SP, Slot, State, Value, ZERO};
 use crate::arch::abi;
+use std::hash::{Hash, Hasher};
 
 /// Where a value is now: `$m<base> + offset`, or the word at that address, plus `add`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
     /// `$m15` makes an address absolute.
     pub base: u8,
@@ -13,6 +14,13 @@ pub struct Location {
     pub add: i32,
     /// The value has moved on by an unknown amount. Only a return address is of use then.
     pub moved: bool,
+}
+
+/// One write in place of five: the analysis of a chip hashes millions.
+impl Hash for Location {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_i64(i64::from(self.offset) << 32 ^ i64::from(self.add) << 8 ^ i64::from(self.base));
+    }
 }
 
 impl Location {

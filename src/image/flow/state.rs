@@ -1,7 +1,7 @@
 //! What is known of the registers at one instruction, in terms of their values on entry to the routine.
 
 use crate::arch::{Address, abi};
-use crate::isa::{Addressing, Instruction, Issue, Op};
+use crate::isa::{Addressing, Instruction, Issue, Op, integer};
 use smallvec::SmallVec;
 
 /// Registers are numbered `$m0` to `$m15`, then `$a6` and `$a7`: the only `$a` registers that a callee keeps.
@@ -157,7 +157,9 @@ impl State {
         let mut changed = if first.row.load || first.row.store {
             self.access(first, memory, &mut results)
         } else {
-            results.extend(register(first, 0, 0).zip(self.compute(first)));
+            if let Some(result) = register(first, 0, 0).zip(self.compute(first)) {
+                results.push(result);
+            }
             false
         };
         let written_a = first.written_a() | issue.aux.map_or(0, Instruction::written_a);
@@ -204,7 +206,7 @@ impl State {
                 }
             }
             (Op::Movz, ..) => y.join(self.operand(instruction, 0)),
-            (op, Constant(x), Constant(y)) => Constant(fold(op, x, y)?),
+            (op, Constant(x), Constant(y)) => Constant(integer::evaluate(op, x, y)?),
             (Op::Or, value, Constant(0)) | (Op::Or, Constant(0), value) => value,
             // A pointer that is being aligned.
             (Op::Andc | Op::Or, _, Constant(..8)) => x.moved(),
@@ -247,22 +249,4 @@ fn register(instruction: Instruction, position: usize, within: u32) -> Option<u8
         kind if kind.is_a() && KEPT_A.contains(&number) => Some(number - KEPT_A[0] + FIRST_KEPT_A),
         _ => None,
     }
-}
-
-/// The operations that code uses to walk its inline data.
-fn fold(op: Op, x: u32, y: u32) -> Option<u32> {
-    Some(match op {
-        Op::And => x & y,
-        Op::Andc => x & !y,
-        Op::Or => x | y,
-        Op::Xor => x ^ y,
-        Op::Mul => x.wrapping_mul(y),
-        Op::Shl => x.wrapping_shl(y),
-        Op::Shr => x.wrapping_shr(y),
-        Op::Cmpeq => (x == y).into(),
-        Op::Cmpne => (x != y).into(),
-        Op::Cmpult => (x < y).into(),
-        Op::Cmpslt => ((x as i32) < y as i32).into(),
-        _ => return None,
-    })
 }

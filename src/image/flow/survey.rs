@@ -30,6 +30,9 @@ pub enum Role {
 /// The number of a distinct [`Rule`].
 pub type RuleId = u32;
 
+/// The register that a routine returns through and how far past it, or else what to say of its caller.
+type Link = Result<(u8, Option<i32>), Caller>;
+
 pub struct Survey {
     pub routines: Vec<(Address, Role, Rc<Routine>)>,
     pub rules: Numbered<Rule>,
@@ -44,6 +47,7 @@ struct Surveyor<'a> {
     tracer: Tracer<'a>,
     survey: Survey,
     seen: FxHashSet<(Address, Role)>,
+    rule_numbers: FxHashMap<(SavedId, Link), RuleId>,
     workers_seen: usize,
     /// For each word, the round that gave it a rule or found it to be inline data. A later round is less sure.
     round_of: Vec<Option<usize>>,
@@ -56,8 +60,16 @@ impl Survey {
         let survey = Self { routines, rules, rule_of: vec![None; code.words.len()], calls };
         let round_of = vec![None; code.words.len()];
         let tracer = Tracer::new(code);
-        let mut surveyor =
-            Surveyor { code, tracer, survey, seen: FxHashSet::default(), workers_seen: 0, round_of, round: 0 };
+        let mut surveyor = Surveyor {
+            code,
+            tracer,
+            survey,
+            seen: FxHashSet::default(),
+            rule_numbers: FxHashMap::default(),
+            workers_seen: 0,
+            round_of,
+            round: 0,
+        };
         surveyor.explore(code.image.entry(), Role::Outermost);
         let padding = rows::SETZI_MMMN_ZI.pack(&[NOP_REGISTER, 0]);
         // Code that the entry is not seen to reach: functions, then labels, then anything that decodes.
@@ -112,9 +124,8 @@ impl Surveyor<'_> {
             (_, None) if routine.exits => Err(Caller::None),
             _ => Err(Caller::Unknown(Doubt::NoLink)),
         };
-        let mut numbers = FxHashMap::<SavedId, RuleId>::default();
-        let mut rule_for = |this: &mut Self, saved: SavedId| {
-            *numbers.entry(saved).or_insert_with(|| {
+        let rule_for = |this: &mut Self, saved: SavedId| {
+            *this.rule_numbers.entry((saved, link)).or_insert_with(|| {
                 this.survey.rules.number(match link {
                     Ok((link, skip)) => Rule::returning(&this.tracer.saved[saved], link, skip),
                     Err(caller) => Rule::without_caller(caller),

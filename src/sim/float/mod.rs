@@ -5,7 +5,7 @@ mod unit;
 pub use unit::{Unit, whole};
 
 use crate::arch::csr::fp_ctl;
-use half::{f16, slice::HalfFloatSliceExt};
+use half::f16;
 
 /// What the registers of an operand hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,15 +125,15 @@ impl Lanewise {
                 (lanes[0].is_finite() && (self.format == Format::F32 || lanes[1].is_finite()))
                     .then(|| lanes.map(f32::to_bits))
             }
-            Format::F16v2 => self.function.plainly_on_halves([x[0], 0, y[0], 0]),
-            Format::F16v4 => self.function.plainly_on_halves([x[0], x[1], y[0], y[1]]),
+            Format::F16v2 => self.function.plainly_on_halves([x[0], 0], [y[0], 0]),
+            Format::F16v4 => self.function.plainly_on_halves(x, y),
         }
     }
 }
 
 impl Function {
     #[inline(always)]
-    fn plainly<const LANES: usize>(self, x: [f32; LANES], y: [f32; LANES]) -> Option<[f32; LANES]> {
+    fn plainly(self, x: [f32; 2], y: [f32; 2]) -> Option<[f32; 2]> {
         match self {
             Self::Add => Some(std::array::from_fn(|lane| x[lane] + y[lane])),
             Self::Sub => Some(std::array::from_fn(|lane| x[lane] - y[lane])),
@@ -142,13 +142,33 @@ impl Function {
         }
     }
 
-    /// Both operands are widened at once.
-    #[inline(never)]
-    fn plainly_on_halves(self, words: [u32; 4]) -> Option<[u32; 2]> {
-        let halves: [f16; 8] = std::array::from_fn(|lane| f16::from_bits((words[lane / 2] >> (lane % 2 * 16)) as u16));
-        let (mut wide, mut narrow) = ([[0.0; 4]; 2], [f16::ZERO; 4]);
-        halves.convert_to_f32_slice(wide.as_flattened_mut());
-        narrow.convert_from_f32_slice(&self.plainly(wide[0], wide[1])?);
-        narrow.iter().all(|lane| lane.is_finite()).then(|| pack_halves(narrow.map(f16::to_bits)))
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    fn plainly_on_halves(self, x: [u32; 2], y: [u32; 2]) -> Option<[u32; 2]> {
+        let [x, y] = [x, y].map(|[low, high]| u64::from(high) << 32 | u64::from(low));
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("f16c") {
+            // SAFETY: the host has the feature that the function is compiled for.
+            return unsafe { self.in_host_vectors(x, y) }.map(|halves| [halves as u32, (halves >> 32) as u32]);
+        }
+        None
+    }
+
+    /// `half` converts through memory, which takes longer than all the rest of an instruction.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "f16c")]
+    fn in_host_vectors(self, x: u64, y: u64) -> Option<u64> {
+        use std::arch::x86_64::*;
+        const EXPONENT: i16 = 0x7c00;
+        let (x, y) = (_mm_cvtph_ps(_mm_cvtsi64_si128(x as i64)), _mm_cvtph_ps(_mm_cvtsi64_si128(y as i64)));
+        let halves = _mm_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(match self {
+            Self::Add => _mm_add_ps(x, y),
+            Self::Sub => _mm_sub_ps(x, y),
+            Self::Mul => _mm_mul_ps(x, y),
+            _ => return None,
+        });
+        let exponents = _mm_set1_epi16(EXPONENT);
+        let not_finite = _mm_movemask_epi8(_mm_cmpeq_epi16(_mm_and_si128(halves, exponents), exponents));
+        (not_finite == 0).then(|| _mm_cvtsi128_si64(halves) as u64)
     }
 }
