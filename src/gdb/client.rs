@@ -17,6 +17,7 @@ use gdbstub::stub::state_machine::GdbStubStateMachine as Machine;
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as Why};
 use std::convert::Infallible;
 use std::io;
+use std::time::Duration;
 
 /// What gdbstub has written since it was last asked.
 #[derive(Default)]
@@ -94,9 +95,9 @@ impl Client {
         matches!(self.stub, Some(Machine::Running(_)))
     }
 
-    /// Serves all that the client has sent.
-    pub fn receive(&mut self) -> io::Result<()> {
-        self.wire.receive()?;
+    /// Serves all that the client sends within `patience`, and says whether it sent anything.
+    pub fn receive(&mut self, patience: Duration) -> io::Result<bool> {
+        let has_spoken = self.wire.receive(patience)?;
         while let Some(incoming) = self.wire.next()?.filter(|_| self.departure.is_none()) {
             match incoming {
                 Incoming::Interrupt if self.is_running() => {
@@ -113,7 +114,7 @@ impl Client {
                 self.watch()?;
             }
         }
-        Ok(())
+        Ok(has_spoken)
     }
 
     fn serve(&mut self, packet: &[u8]) -> io::Result<()> {

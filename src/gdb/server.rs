@@ -6,6 +6,7 @@ use super::listener::Listener;
 use super::wire::Wire;
 use crate::session::Session;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 /// While the program runs, the socket is looked at this often. It bounds the delay of a Ctrl-C.
@@ -96,25 +97,24 @@ impl Server {
 
     /// Serves whatever is ready, waiting up to `patience` for it. With none, it never sleeps.
     pub fn serve(&mut self, patience: Duration) -> Activity {
-        let mut outcome = Ok(());
-        let mut patience = patience;
-        if let Holder::Client(client) = &mut self.holder
-            && client.is_running()
-        {
-            outcome = run_slice(client, std::mem::take(&mut patience).min(RUNNING_SLICE));
-        }
-        let [knocking, speaking] = self.ready(patience);
-        if let Holder::Client(client) = &mut self.holder {
-            if speaking {
-                outcome = outcome.and_then(|()| client.receive());
+        let Holder::Client(client) = &mut self.holder else {
+            if self.has_visitor(patience) {
+                self.admit();
             }
-            if let Some(departure) = client.departure.or(outcome.err().map(|_| Departure::Detached)) {
-                self.dismiss();
-                return Activity::Left(departure);
-            }
+            return self.activity();
+        };
+        // Waiting on the client alone saves a system call for each packet.
+        let outcome = match client.is_running() {
+            true => run_slice(client, patience.min(RUNNING_SLICE)).and_then(|()| client.receive(Duration::ZERO)),
+            false => client.receive(patience),
+        };
+        if let Some(departure) = client.departure.or(outcome.is_err().then_some(Departure::Detached)) {
+            self.dismiss();
+            return Activity::Left(departure);
         }
         // A client that is still speaking may be saying goodbye, so the next one waits for that.
-        if knocking && !speaking {
+        let is_knocking = matches!(outcome, Ok(false)) && is_readable(self.listener.as_fd(), Duration::ZERO);
+        if is_knocking && !is_readable(client.wire.as_fd(), Duration::ZERO) {
             self.admit();
         }
         self.activity()
@@ -122,19 +122,7 @@ impl Server {
 
     /// Waits up to `patience` for a client to knock, without letting it in.
     pub fn has_visitor(&self, patience: Duration) -> bool {
-        self.ready(patience)[0]
-    }
-
-    /// Whether a client wants to connect, and whether the present one has sent something.
-    fn ready(&self, patience: Duration) -> [bool; 2] {
-        let listener = PollFd::new(&self.listener, PollFlags::IN);
-        let (mut sockets, count) = match &self.holder {
-            Holder::Client(client) => ([listener, PollFd::new(&client.wire, PollFlags::IN)], 2),
-            _ => ([listener.clone(), listener], 1),
-        };
-        // A signal ends the wait early, which is what its sender wants.
-        let _ = poll(&mut sockets[..count], Timespec::try_from(patience).ok().as_ref());
-        sockets.map(|socket| !socket.revents().is_empty())
+        is_readable(self.listener.as_fd(), patience)
     }
 
     fn admit(&mut self) {
@@ -176,4 +164,9 @@ fn run_slice(client: &mut Client, slice: Duration) -> std::io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn is_readable(socket: BorrowedFd<'_>, patience: Duration) -> bool {
+    // A signal ends the wait early, which is what its sender wants.
+    poll(&mut [PollFd::new(&socket, PollFlags::IN)], Timespec::try_from(patience).ok().as_ref()) == Ok(1)
 }

@@ -1,9 +1,10 @@
 //! Packet framing, checksums and resends. gdbstub takes a mistake in any of them for a fatal error.
 
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvFlags, SendFlags, recv, send, sockopt};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 /// The most bytes in a packet's body, as told to GDB.
 pub const PACKET_BYTES: usize = 128 << 10;
@@ -17,6 +18,8 @@ pub enum Incoming {
 
 pub struct Wire {
     socket: OwnedFd,
+    /// The socket's timeout for receiving.
+    patience: Duration,
     received: Vec<u8>,
     /// Whether the packet now arriving has outgrown the limit, and is being skipped.
     oversized: bool,
@@ -55,21 +58,32 @@ pub fn console_packets(text: &[u8]) -> impl Iterator<Item = Vec<u8>> {
 
 impl Wire {
     pub fn new(socket: OwnedFd) -> Self {
-        Self { socket, received: Vec::new(), oversized: false, acknowledges: true, last_sent: Vec::new() }
+        Self {
+            socket,
+            patience: Duration::ZERO,
+            received: Vec::new(),
+            oversized: false,
+            acknowledges: true,
+            last_sent: Vec::new(),
+        }
     }
 
     pub fn stop_acknowledging(&mut self) {
         self.acknowledges = false;
     }
 
-    /// Takes in what has arrived, without waiting. The end of the stream is an error.
-    pub fn receive(&mut self) -> io::Result<()> {
+    /// Takes in what arrives within `patience`, and says whether anything did. A signal ends the wait, and the
+    /// end of the stream is an error.
+    pub fn receive(&mut self, patience: Duration) -> io::Result<bool> {
+        if !patience.is_zero() && std::mem::replace(&mut self.patience, patience) != patience {
+            sockopt::set_socket_timeout(&self.socket, sockopt::Timeout::Recv, Some(patience))?;
+        }
         self.received.reserve(PACKET_BYTES);
-        match retry_on_intr(|| {
-            recv(&self.socket, rustix::buffer::spare_capacity(&mut self.received), RecvFlags::DONTWAIT)
-        }) {
+        let flags = if patience.is_zero() { RecvFlags::DONTWAIT } else { RecvFlags::empty() };
+        match recv(&self.socket, rustix::buffer::spare_capacity(&mut self.received), flags) {
             Ok((0, _)) => Err(io::ErrorKind::UnexpectedEof.into()),
-            Ok(_) | Err(Errno::AGAIN) => Ok(()),
+            Ok(_) => Ok(true),
+            Err(Errno::AGAIN | Errno::INTR) => Ok(false),
             Err(error) => Err(error.into()),
         }
     }
