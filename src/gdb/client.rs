@@ -95,9 +95,9 @@ impl Client {
         matches!(self.stub, Some(Machine::Running(_)))
     }
 
-    /// Serves all that the client sends within `patience`, and says whether it sent anything.
-    pub fn receive(&mut self, patience: Duration) -> io::Result<bool> {
-        let has_spoken = self.wire.receive(patience)?;
+    /// Serves all that the client sends within `patience`.
+    pub fn receive(&mut self, patience: Duration) -> io::Result<()> {
+        self.wire.receive(patience)?;
         while let Some(incoming) = self.wire.next()?.filter(|_| self.departure.is_none()) {
             match incoming {
                 Incoming::Interrupt if self.is_running() => {
@@ -114,7 +114,7 @@ impl Client {
                 self.watch()?;
             }
         }
-        Ok(has_spoken)
+        Ok(())
     }
 
     fn serve(&mut self, packet: &[u8]) -> io::Result<()> {

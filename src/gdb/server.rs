@@ -12,6 +12,9 @@ use std::time::{Duration, Instant};
 /// While the program runs, the socket is looked at this often. It bounds the delay of a Ctrl-C.
 const RUNNING_SLICE: Duration = Duration::from_millis(1);
 
+/// While one client is served, a second is turned away this soon.
+const DOOR_INTERVAL: Duration = Duration::from_millis(20);
+
 /// How a client left. Whichever way, the session has been detached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Departure {
@@ -48,12 +51,18 @@ pub struct Server {
     listener: Listener,
     holder: Holder,
     has_disassembler: bool,
+    door_checked: Instant,
 }
 
 impl Server {
     /// A server that has no client yet, and leaves the session as it is until one comes.
     pub fn new(listener: Listener, session: Session) -> Self {
-        Self { listener, holder: Holder::Server(Box::new(session)), has_disassembler: false }
+        Self {
+            listener,
+            holder: Holder::Server(Box::new(session)),
+            has_disassembler: false,
+            door_checked: Instant::now(),
+        }
     }
 
     /// Leaves out the note on how to get IPU disassembly, for a GDB that has it.
@@ -104,18 +113,19 @@ impl Server {
             return self.activity();
         };
         // Waiting on the client alone saves a system call for each packet.
-        let outcome = match client.is_running() {
-            true => run_slice(client, patience.min(RUNNING_SLICE)).and_then(|()| client.receive(Duration::ZERO)),
-            false => client.receive(patience),
-        };
+        let outcome = run_slice(client, patience.min(RUNNING_SLICE))
+            .and_then(|()| client.receive(if client.is_running() { Duration::ZERO } else { patience }));
         if let Some(departure) = client.departure.or(outcome.is_err().then_some(Departure::Detached)) {
             self.dismiss();
             return Activity::Left(departure);
         }
-        // A client that is still speaking may be saying goodbye, so the next one waits for that.
-        let is_knocking = matches!(outcome, Ok(false)) && is_readable(self.listener.as_fd(), Duration::ZERO);
-        if is_knocking && !is_readable(client.wire.as_fd(), Duration::ZERO) {
-            self.admit();
+        if self.door_checked.elapsed() >= DOOR_INTERVAL {
+            // A client that is still speaking may be saying goodbye, so the next one waits for that.
+            if !is_readable(self.listener.as_fd(), Duration::ZERO) {
+                self.door_checked = Instant::now();
+            } else if !is_readable(client.wire.as_fd(), Duration::ZERO) {
+                self.admit();
+            }
         }
         self.activity()
     }
@@ -156,7 +166,9 @@ impl Server {
 
 fn run_slice(client: &mut Client, slice: Duration) -> std::io::Result<()> {
     let end = Instant::now() + slice;
-    client.watch()?;
+    if client.is_running() {
+        client.watch()?;
+    }
     while client.is_running() && Instant::now() < end {
         match client.debuggee.session.idle() {
             Ok(()) => client.watch()?,

@@ -72,9 +72,8 @@ impl Wire {
         self.acknowledges = false;
     }
 
-    /// Takes in what arrives within `patience`, and says whether anything did. A signal ends the wait, and the
-    /// end of the stream is an error.
-    pub fn receive(&mut self, patience: Duration) -> io::Result<bool> {
+    /// Takes in what arrives within `patience`. A signal ends the wait, and the end of the stream is an error.
+    pub fn receive(&mut self, patience: Duration) -> io::Result<()> {
         if !patience.is_zero() && std::mem::replace(&mut self.patience, patience) != patience {
             sockopt::set_socket_timeout(&self.socket, sockopt::Timeout::Recv, Some(patience))?;
         }
@@ -82,8 +81,7 @@ impl Wire {
         let flags = if patience.is_zero() { RecvFlags::DONTWAIT } else { RecvFlags::empty() };
         match recv(&self.socket, rustix::buffer::spare_capacity(&mut self.received), flags) {
             Ok((0, _)) => Err(io::ErrorKind::UnexpectedEof.into()),
-            Ok(_) => Ok(true),
-            Err(Errno::AGAIN | Errno::INTR) => Ok(false),
+            Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
             Err(error) => Err(error.into()),
         }
     }
