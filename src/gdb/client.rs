@@ -65,6 +65,7 @@ pub struct Client {
     stub: Option<Stub>,
     /// The thread whose registers and memory packets mean.
     selected: Thread,
+    reads_xml: bool,
     document: String,
     /// A stop that waits until GDB has swapped symbols.
     postponed: Option<Reply>,
@@ -85,6 +86,7 @@ impl Client {
             wire,
             debuggee,
             stub: None,
+            reads_xml: false,
             document: String::new(),
             postponed: None,
             departure: None,
@@ -148,6 +150,8 @@ impl Client {
                 }
                 None => Some(ERROR.into()),
             },
+            // gdbstub would resume one thread alone.
+            b"c" | [b'C', _, _] => self.delegate(b"vCont;c"),
             [b's', ..] => self.delegate(format!("vCont;s:{:x};c", tid_of(self.debuggee.current)).as_bytes()),
             _ => self.delegate(packet),
         };
@@ -172,9 +176,10 @@ impl Client {
 
     fn query(&mut self, packet: &[u8]) -> Option<Vec<u8>> {
         if packet.starts_with(b"qSupported") {
-            return Some(self.features(memchr::memmem::find(packet, b"xmlRegisters").is_some()).into());
+            self.reads_xml = memchr::memmem::find(packet, b"xmlRegisters").is_some();
+            return Some(self.features().into());
         }
-        self.debuggee.files.was_asked |= packet == b"qSymbol::";
+        self.debuggee.files.was_asked |= packet == b"qSymbol::" && !self.reads_xml;
         if let Some(tid) = packet.strip_prefix(b"qThreadExtraInfo,") {
             return Some(thread_named(tid).map_or(ERROR.into(), |thread| {
                 hex::encode(format!("{thread}, {}", self.debuggee.states(&[thread]).concat())).into()
@@ -203,14 +208,14 @@ impl Client {
         files.library_list()
     }
 
-    fn features(&mut self, reads_xml: bool) -> String {
+    fn features(&mut self) -> String {
         // With one process, thread ids need no process id.
         let offered = String::from_utf8_lossy(&self.delegate(b"qSupported:swbreak+").unwrap_or_default()).into_owned();
         let kept =
             offered.split(';').filter(|feature| !feature.starts_with("PacketSize") && *feature != "multiprocess+");
         let mut features =
             format!("PacketSize={PACKET_BYTES:x};ConditionalBreakpoints+;{}", kept.collect::<Vec<_>>().join(";"));
-        if reads_xml {
+        if self.reads_xml {
             self.debuggee.files.allow_swaps(self.debuggee.session.tiles());
             features += ";qXfer:threads:read+;qXfer:libraries:read+";
         }

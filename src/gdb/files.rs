@@ -18,7 +18,7 @@ pub struct Files {
     pub swaps: bool,
     /// Whether GDB has read symbols from us, and not only from a file of its own.
     pub were_read: bool,
-    /// Whether the client has asked for the library list or offered symbols, as only a real GDB does.
+    /// Whether the client is a real GDB: it has asked for the library list or, lacking XML, offered symbols.
     pub was_asked: bool,
     translated: Option<(Tile, Arc<[u8]>)>,
     open: Vec<Option<Arc<[u8]>>>,

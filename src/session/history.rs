@@ -9,8 +9,11 @@ use crate::snapshot::{Arrival, Direction, Extent, Halt, History, Origin};
 use crate::{pbrk, rbrk};
 
 impl Work<'_> {
-    /// History holds no patch. They are planted again when the tile is next resumed.
+    /// History holds no patch, and inside an exchange no channel could be disarmed. All are planted again when
+    /// the tile is next resumed.
     async fn lift_patches(&mut self) -> Result<()> {
+        self.set_channels(&Default::default()).await?;
+        self.link.restore_csrs().await?;
         for address in pbrk::patched_addresses(&self.link).collect::<Vec<_>>() {
             self.hold().await?;
             self.run.planted = None;
@@ -85,6 +88,10 @@ impl Session {
         self.history.as_ref()?.extent()
     }
 
+    pub(super) fn is_in_the_past(&self) -> bool {
+        self.history.as_ref().is_some_and(|history| history.is_replaying())
+    }
+
     fn history(&mut self) -> Result<&mut (dyn History + 'static)> {
         self.history.as_deref_mut().ok_or_else(|| {
             refusal(
@@ -122,9 +129,7 @@ impl Session {
     /// While the chip is in its past, going forward follows the record, so that races come out as they did.
     /// Says false if the record cannot finish the move, which is then for the chip itself to make.
     pub(super) fn replay(&mut self, step: Option<(Thread, &Step)>, others: &Others) -> Result<bool> {
-        if !self.history.as_ref().is_some_and(|history| history.is_replaying())
-            || matches!(step, Some((_, Step::ToBarrier)))
-        {
+        if !self.is_in_the_past() || matches!(step, Some((_, Step::ToBarrier))) {
             return Ok(false);
         }
         let mut stride = step.map(|(thread, step)| self.begin_stride(thread, step)).transpose()?;

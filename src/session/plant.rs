@@ -256,6 +256,10 @@ impl Session {
 
     /// Brings the patches and channels of these tiles up to date, as after a reset.
     pub fn plant(&mut self, tiles: &TileSet) -> Result<()> {
+        if self.is_in_the_past() {
+            // A replay needs none.
+            return Ok(());
+        }
         self.looking(|session| session.on_every_tile(tiles, "update the breakpoints", async |work| work.plant().await))
     }
 

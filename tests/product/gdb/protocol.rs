@@ -24,6 +24,23 @@ fn a_bad_checksum_is_refused_and_a_nack_gets_a_resend() {
 }
 
 #[test]
+fn a_plain_continue_runs_every_thread() {
+    let scratch = Scratch::new();
+    let server = scratch.serve(&[&crate::support::repository("examples/workers.s")]);
+    assert_eq!(Remote::connect(&server).ask("c"), "W00");
+}
+
+#[test]
+fn a_gdb_without_xml_that_has_a_file_of_its_own_is_warned() {
+    let (_scratch, server) = spinning();
+    let mut remote = Remote::connect(&server);
+    for packet in ["qSupported:swbreak+", "qSymbol::", "vCont;s:1"] {
+        remote.ask(packet);
+    }
+    assert!(String::from_utf8_lossy(&remote.console).contains("file target:/ipudbg/program.elf"));
+}
+
+#[test]
 fn broken_and_oversized_packets_get_an_error_and_write_nothing() {
     let (_scratch, server) = spinning();
     let mut remote = Remote::connect(&server);
