@@ -152,7 +152,8 @@ impl Batch<'_> {
         if self.session.exit_status().is_none() {
             return self.run_line("bt");
         }
-        if run.target.program.has_entry() {
+        // A kernel that has aborted has returned nothing.
+        if run.target.program.has_entry() && self.session.exit_status() == Some(0) {
             self.show_results()?;
         }
         Ok(())

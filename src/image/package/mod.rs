@@ -61,7 +61,8 @@ fn check_frame(bytes: &[u8]) -> Result<(), Defect> {
     }
     let mut header = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word));
     let Some(segments) = header.next().filter(|&last| last < MOST_SEGMENTS).map(|last| last as usize + 1) else {
-        refuse!("it is {}", if bytes.is_empty() { "empty" } else { "neither an ELF file nor an .ipuexe package" });
+        const FOREIGN: &str = "neither an ELF file nor an .ipuexe package, and a source must be UTF-8 text with no NUL";
+        refuse!("it is {}", if bytes.is_empty() { "empty" } else { FOREIGN });
     };
     let words = (segments / 2 + 1) as u64 + header.take(segments).map(u64::from).sum::<u64>();
     let declared = words * WORD_BYTES as u64;

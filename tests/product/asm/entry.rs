@@ -80,7 +80,11 @@ fn compiled_code_is_found_by_its_plain_name_and_stops_when_its_stack_overflows()
     let grow = |bytes| scratch.run(&["run", "grow.o", "--entry", "ipu::grow", "--stack", "512", "--arg", bytes]);
     grow("512").exits(0);
     let overflowed = grow("520").exits(1);
+    assert!(!overflowed.stdout.contains("__result"));
     assert!((overflowed.stdout + &overflowed.stderr).contains("_stackoverflow"));
+    let arguments = ["grow.o", "--entry", "ipu::grow", "--stack", "512", "--arg", "520"];
+    scratch.script(&arguments, &["continue", "why"]).prints("raise --stack");
+    scratch.script(&["grow.o"], &["bt"]).complains("use --entry");
 }
 
 /// Calls a routine of the runtime for each case, and gives the words of `memory` and each result.
