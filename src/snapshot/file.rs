@@ -201,7 +201,7 @@ impl CoreWriter {
     }
 
     fn write_value(&mut self, value: &impl Serialize, largest: u32) -> io::Result<()> {
-        self.write_part(&postcard::to_stdvec(value).map_err(io::Error::other)?, largest)
+        self.write_part(&postcard::to_vec(value).map_err(io::Error::other)?, largest)
     }
 
     fn write_part(&mut self, part: &[u8], largest: u32) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! Injection, the registers and memory built on it, and the journal of every change.
 //!
-//! Work on a tile is straight-line `async` code over a [`Link`]. The [`Bus`] runs that code for
+//! Work on a tile is straight-line `async` code over a `Link`. The `Bus` runs that code for
 //! many tiles in step, so that their accesses share batches.
 
 mod bus;

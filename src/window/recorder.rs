@@ -36,7 +36,7 @@ impl<W: Window> Recorder<W> {
     /// A full disk ends the recording and not the session, which may have patches to take out of the program.
     fn save(&mut self, entry: &Entry) {
         let Some(file) = &mut self.file else { return };
-        let encode = |bytes: &mut Vec<u8>| postcard::to_io(entry, bytes).map(drop).map_err(io::Error::other);
+        let encode = |bytes: &mut Vec<u8>| postcard::to_extend(entry, bytes).map_err(io::Error::other);
         if let Err(error) = frame(&mut self.bytes, encode).and_then(|()| file.write_all(&self.bytes)) {
             tracing::error!("the recording {} ends here: {error}", self.path);
             self.file = None;
