@@ -132,7 +132,7 @@ impl Target {
             let tiles = self.tiles.clone().or_else(|| program.own_tiles()).unwrap_or_else(TileSet::all);
             Setup::new(window, program.clone(), tiles)
         };
-        let mut focus = None;
+        let (mut focus, is_core) = (None, matches!(self.chip, Chip::Core(_)));
         let mut setup = match self.chip {
             Chip::Simulator => {
                 let tiles = tiles_to_load(&program, self.tiles);
@@ -173,7 +173,7 @@ impl Target {
             let header = Header { traits: setup.traits, tiles: setup.tiles.clone(), command_line, session };
             setup.window = Box::new(Recorder::create(setup.window, path, &header)?);
         }
-        setup.observe = self.observe;
+        (setup.observe, setup.is_core) = (self.observe, is_core);
         if tracing::enabled!(tracing::Level::TRACE) {
             setup.window = Box::new(Traced(setup.window));
         }

@@ -160,7 +160,7 @@ pub(super) struct TargetOptions {
     record: Option<PathBuf>,
     /// Write nothing at all to the card
     #[arg(long, requires = "source", help_heading = "Target")]
-    observe: bool,
+    pub observe: bool,
     /// Leave the program's own trap 0 and trap 1 to its host, unreported
     #[arg(long, help_heading = "Target")]
     leave_traps: bool,

@@ -52,6 +52,10 @@ struct Host {
 
 impl Host {
     fn new(mut target: TargetOptions, address: &str, ctrl_c: CtrlC) -> Result<Self, CommandError> {
+        if target.observe {
+            return Err(CommandError::input("GDB cannot attach with --observe, as reading a register takes writes")
+                .hint("to look without writing: ipudbg run --observe -e status"));
+        }
         let listener = Listener::bind(address).map_err(|error| CommandError::input(&error).hint_if(error.hint()))?;
         target.fall_back_on_demo();
         let session = target.open()?;

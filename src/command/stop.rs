@@ -5,6 +5,7 @@ use super::style::{BAD, GOOD, PLACE, STRONG, paint};
 use super::{Call, CommandError, Outcome, Report, code, table, values};
 use crate::arch::{Address, Thread};
 use crate::image::Place;
+use crate::isa::{Instruction, Op};
 use crate::session::{BreakpointId, Event, Reason, Stop, Stream, ThreadState};
 use crate::snapshot::Origin;
 use crate::text::printable;
@@ -84,7 +85,11 @@ impl Call<'_> {
         }
         if let Reason::Watchpoint { address, old, new, by, origin, .. } = reason {
             let (old, new) = (watched(old).0, watched(new).0);
-            let writer = origin.unwrap_or(Origin::Instruction(*by)).describe(self.session.program(), thread.tile);
+            let is_sync = image.word(*by).and_then(Instruction::decode).is_some_and(|found| found.op() == Op::Sync);
+            let writer = match origin {
+                None if is_sync => format!("changed during the exchange after the sync at {}", image.place(*by)),
+                _ => origin.unwrap_or(Origin::Instruction(*by)).describe(self.session.program(), thread.tile),
+            };
             text += &format!("\n{}: {old} -> {new}, {writer}", code::labelled(&image, *address));
         }
         let mut fields = Map::from_iter([("event".into(), "stopped".into())]);
@@ -123,7 +128,7 @@ impl Call<'_> {
             texts.push(format!("{expression} = {text}"));
             numbers.push(number);
         }
-        let text = format!("{}: breakpoint {id}: {}", paint(STRONG, thread), texts.join(", "));
+        let text = format!("{}: {} {id}: {}", paint(STRONG, thread), breakpoint.spec.kind.noun(), texts.join(", "));
         let fields = json!({ "breakpoint": id, "tile": thread.tile, "context": thread.context, "values": numbers });
         self.console.trace(&Report::worded(text, fields));
     }

@@ -4,10 +4,11 @@ use super::carrier::EXPEDITED;
 use super::debuggee::{Debuggee, ShownPc};
 use super::files::SCRIPT_PATH;
 use super::resume::Reply;
+use super::selection::Selection;
 use super::server::Departure;
 use super::threads::{thread_of, tid_of};
 use super::wire::{ERROR, Incoming, PACKET_BYTES, Wire, frame, hex_pair};
-use crate::arch::Thread;
+use crate::arch::{Context, Thread};
 use crate::command::Interpreter;
 use crate::session::{Event, SessionError};
 use crate::text::printable;
@@ -17,7 +18,10 @@ use gdbstub::stub::state_machine::GdbStubStateMachine as Machine;
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as Why};
 use std::convert::Infallible;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+/// After this long, GDB has given the user the prompt, and a Ctrl-C from before is spent.
+const INTERRUPT_LIFE: Duration = Duration::from_secs(1);
 
 /// What gdbstub has written since it was last asked.
 #[derive(Default)]
@@ -65,6 +69,10 @@ pub struct Client {
     stub: Option<Stub>,
     /// The thread whose registers and memory packets mean.
     selected: Thread,
+    selection: Selection,
+    /// GDB goes on by itself from many stops, and a Ctrl-C that comes between is meant for that resume.
+    may_resume_unasked: bool,
+    interrupted_at: Option<Instant>,
     reads_xml: bool,
     document: String,
     /// A stop that waits until GDB has swapped symbols.
@@ -81,11 +89,15 @@ impl Client {
         );
         Self {
             selected: debuggee.current,
+            selection: Selection::at(debuggee.current),
             advice: Some(if has_disassembler { String::new() } else { advice }),
             interpreter: Interpreter::without_files(),
             wire,
             debuggee,
             stub: None,
+
+            may_resume_unasked: false,
+            interrupted_at: None,
             reads_xml: false,
             document: String::new(),
             postponed: None,
@@ -106,7 +118,7 @@ impl Client {
                     let reply = self.debuggee.interrupt(Signal::SIGINT, None);
                     self.report(reply)?;
                 }
-                Incoming::Interrupt => {}
+                Incoming::Interrupt => self.interrupted_at = self.may_resume_unasked.then(Instant::now),
                 Incoming::Packet(packet) if self.is_running() && !matches!(packet.first(), Some(b'D' | b'k')) => {
                     self.wire.send(ERROR)?
                 }
@@ -142,14 +154,28 @@ impl Client {
             }
             [b'q', ..] => self.query(packet),
             // "Any thread" would be the first listed, which may be on another tile.
-            b"Hg0" | b"Hg-1" => self.delegate(&self.selection()),
+            b"Hg0" | b"Hg-1" => self.delegate(&self.select_packet()),
             [b'H', b'g', tid @ ..] => match thread_named(tid) {
                 Some(thread) => {
                     self.selected = thread;
-                    self.delegate(&self.selection())
+                    self.delegate(&self.select_packet())
                 }
                 None => Some(ERROR.into()),
             },
+            [b'H', b'c', tid @ ..] => {
+                self.selection.continued = thread_named(tid);
+                Some(b"OK".into())
+            }
+            [b'T', tid @ ..] => {
+                thread_named(tid)
+                    .into_iter()
+                    .for_each(|thread| self.selection.visit(thread, self.debuggee.view.len() * Context::COUNT));
+                self.delegate(packet)
+            }
+            b"bs" => {
+                self.delegate(format!("Hc{:x}", tid_of(self.selection.stepped())).as_bytes());
+                self.delegate(packet)
+            }
             // gdbstub would resume one thread alone.
             b"c" | [b'C', _, _] => self.delegate(b"vCont;c"),
             [b's', ..] => self.delegate(format!("vCont;s:{:x};c", tid_of(self.debuggee.current)).as_bytes()),
@@ -222,7 +248,7 @@ impl Client {
         features
     }
 
-    fn selection(&self) -> Vec<u8> {
+    fn select_packet(&self) -> Vec<u8> {
         format!("Hg{:x}", tid_of(self.selected)).into_bytes()
     }
 
@@ -242,7 +268,7 @@ impl Client {
     fn new_stub(&mut self) -> Option<Stub> {
         let stub = GdbStub::builder(Written::default()).packet_buffer_size(2 * PACKET_BYTES).build().ok()?;
         let stub = stub.run_state_machine(&mut self.debuggee).ok()?;
-        let mut stub = self.feed(stub, &self.selection())?;
+        let mut stub = self.feed(stub, &self.select_packet())?;
         take_body(&mut stub);
         Some(stub)
     }
@@ -263,7 +289,14 @@ impl Client {
             };
             self.wire.print(text.as_bytes())?;
         }
-        match self.postponed.take().map(Ok).or_else(|| self.debuggee.start().transpose()) {
+        let at_once = match self.postponed.take() {
+            Some(reply) => Some(Ok(reply)),
+            None if self.interrupted_at.take().is_some_and(|then| then.elapsed() < INTERRUPT_LIFE) => {
+                Some(self.debuggee.interrupt(Signal::SIGINT, None))
+            }
+            None => self.debuggee.start().transpose(),
+        };
+        match at_once {
             Some(reply) => self.report(reply),
             None => Ok(()),
         }
@@ -279,11 +312,13 @@ impl Client {
                     continue;
                 }
                 Ok(Some(Event::Printed { id, thread, values })) => {
+                    let noun =
+                        self.debuggee.session.breakpoint(id).map_or("breakpoint", |found| found.spec.kind.noun());
                     let values: Vec<_> = values
                         .into_iter()
                         .map(|value| value.map_or_else(|error| error, |value| value.to_string()))
                         .collect();
-                    return self.print_line(&format!("{thread}, breakpoint {id}: {}", values.join(", ")));
+                    return self.print_line(&format!("{thread}, {noun} {id}: {}", values.join(", ")));
                 }
                 Ok(Some(event)) => self.debuggee.reply_to(event),
                 Err(error) => Err(error),
@@ -304,6 +339,7 @@ impl Client {
         }
         let (thread, debuggee) = (reply.thread, &mut self.debuggee);
         let mut why = reply.why;
+        self.may_resume_unasked = !matches!(why, Why::SignalWithThread { signal: Signal::SIGINT, .. });
         if let Why::Exited(_) = why {
             self.departure = Some(Departure::Exited);
         } else if debuggee.files.swaps && debuggee.files.were_read && !debuggee.files.shows_code_of(thread.tile) {
@@ -312,6 +348,7 @@ impl Client {
         debuggee.view.insert(thread.tile);
         (debuggee.current, debuggee.has_just_stopped) = (thread, true);
         self.selected = thread;
+        self.selection.stop_at(thread);
         let registers = EXPEDITED.map(|slot| slot.mirrors().unwrap_or(crate::arch::Register::PC));
         let mut values =
             self.departure.is_none().then(|| debuggee.registers(thread, registers).ok()).flatten().unwrap_or_default();

@@ -14,6 +14,7 @@ mod listener;
 mod memory;
 mod monitor;
 mod resume;
+mod selection;
 mod server;
 mod stub;
 mod threads;

@@ -162,11 +162,12 @@ impl Work<'_> {
 
     /// Moves a stopped context, by an injected `bri` or, where that does nothing, by one in memory.
     pub async fn jump(&mut self, context: Context, target: Address) -> Result<()> {
-        let from = self
-            .halt(context)
-            .filter(|halt| !matches!(halt.cause, Cause::Fault | Cause::Spoiled))
-            .and_then(|halt| halt.pc);
-        let from = from.ok_or(Fault::PcUnchanged(target))?;
+        if self.halt(context).is_some_and(|halt| matches!(halt.cause, Cause::Fault | Cause::Spoiled)) {
+            let message =
+                format!("cannot set the PC of {}: a context that has faulted stays where it is", self.thread(context));
+            return Err(super::SessionError::Refused { message, hint: None });
+        }
+        let from = self.halt(context).and_then(|halt| halt.pc).ok_or(Fault::PcUnchanged(target))?;
         self.link.adopt(context.into()).await?;
         match self.link.set_pc(context, target).await {
             Err(Fault::PcUnchanged(_)) if from.is_executable() => {

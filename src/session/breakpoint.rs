@@ -54,6 +54,12 @@ pub enum BreakpointKind {
     Watch(u32),
 }
 
+impl BreakpointKind {
+    pub(crate) fn noun(self) -> &'static str {
+        if matches!(self, Self::Watch(_)) { "watchpoint" } else { "breakpoint" }
+    }
+}
+
 /// A breakpoint to be set.
 #[derive(Clone)]
 #[non_exhaustive]

@@ -127,7 +127,9 @@ impl SessionError {
             Self::Card(error) => match &error.fault {
                 Fault::Window(error) => error.hint()?.into(),
                 Fault::Running | Fault::NoContext => format!(
-                    "a worker that may be inside a rpt loop is left running: name the program, so that its code is known; {PROBE}"
+                    "a worker that may be inside a rpt loop is left running, unless this card is known to let a halt wait \
+                     for the loop or a trap can be put after it, which needs the program and a context that takes injection; \
+                     if the card has not been probed, {PROBE}"
                 ),
                 _ => return None,
             },

@@ -88,7 +88,7 @@ impl Session {
         self.history.as_ref()?.extent()
     }
 
-    pub(super) fn is_in_the_past(&self) -> bool {
+    pub(crate) fn is_in_the_past(&self) -> bool {
         self.history.as_ref().is_some_and(|history| history.is_replaying())
     }
 
@@ -129,6 +129,7 @@ impl Session {
     /// While the chip is in its past, going forward follows the record, so that races come out as they did.
     /// Says false if the record cannot finish the move, which is then for the chip itself to make.
     pub(super) fn replay(&mut self, step: Option<(Thread, &Step)>, others: &Others) -> Result<bool> {
+        self.history.iter_mut().filter(|history| history.is_replaying()).for_each(|history| history.settle());
         if !self.is_in_the_past() || matches!(step, Some((_, Step::ToBarrier))) {
             return Ok(false);
         }

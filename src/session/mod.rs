@@ -68,6 +68,8 @@ pub struct Setup {
     /// Whether the chip runs by itself and others may use it: a card, a virtual card, or a replay
     /// of either. Otherwise it is the built-in simulator, and every halt found on it is ipudbg's.
     pub is_device: bool,
+    /// Whether it is a core file, where a context that refuses injection is one that was not saved.
+    pub is_core: bool,
     /// Whether to write nothing at all.
     pub observe: bool,
     /// Where to keep the journal and the locks. With none, nothing survives the process.
@@ -85,6 +87,7 @@ impl Setup {
             tiles,
             traits: Traits::default(),
             is_device: true,
+            is_core: false,
             observe: false,
             files: None,
             history: None,
@@ -132,6 +135,7 @@ impl Session {
             detach_failed: false,
             history: setup.history,
         };
+        session.shared.is_core = setup.is_core;
         for &(tile, change, slot) in &leftovers {
             session.state_mut(tile).link.inherit(change, slot);
         }

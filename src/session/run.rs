@@ -1,6 +1,6 @@
 //! Resuming, stepping and halting the chip.
 
-use super::halt::Cause;
+use super::halt::{Cause, trap_number};
 use super::watch::Stepping;
 use super::work::TileState;
 use super::{Event, Reason, Result, Session, SessionError, Step, Stop};
@@ -129,6 +129,16 @@ impl Session {
         self.focus = stop.thread;
         if stop.reason.is_fatal() {
             self.watch.fault = Some(stop.clone());
+        }
+        let built = stop.pc.and_then(|pc| self.shared.program.image(stop.thread.tile).word(pc));
+        if matches!(stop.reason, Reason::Trap(_))
+            && self.shared.table.version > 0
+            && built.is_some_and(|word| trap_number(word).is_none())
+        {
+            self.shared.notify(
+                "the program's file has no trap here; if the program copies code, it may have copied a breakpoint"
+                    .into(),
+            );
         }
         if matches!(stop.reason, Reason::Breakpoint { .. } | Reason::Watchpoint { .. }) {
             let spent =

@@ -20,6 +20,7 @@ pub(super) struct Shared {
     pub program: Arc<Program>,
     pub table: Table,
     pub is_device: bool,
+    pub is_core: bool,
     pub leave_traps: bool,
     /// Whether a hold is to end with the call that needed it.
     pub glancing: bool,
@@ -39,6 +40,7 @@ impl Shared {
             program,
             table,
             is_device,
+            is_core: false,
             leave_traps: false,
             glancing: false,
             recording: false,
@@ -139,6 +141,9 @@ impl<'a> Work<'a> {
             && card.operation.is_empty()
         {
             (card.tile, card.context, card.operation) = (self.tile(), self.link.last_context, self.operation);
+            if self.shared.is_core && matches!(card.fault, Fault::Refused | Fault::NoContext) {
+                card.fault = Fault::Missing("not in the core: the registers that this needs".into());
+            }
         }
         error
     }

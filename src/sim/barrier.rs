@@ -41,7 +41,7 @@ impl Simulator {
     }
 
     /// The barrier that every member has arrived at, if there is one: its zone, unless `sans` covers them all.
-    fn complete_barrier(&mut self) -> Option<Option<u32>> {
+    pub(super) fn complete_barrier(&mut self) -> Option<Option<u32>> {
         let Barriers { members, laggard, .. } = &mut self.barriers;
         let member = |index: usize| self.tiles.get(members[index]);
         let mut from_laggard = (*laggard..members.len()).chain(0..*laggard);

@@ -98,6 +98,7 @@ impl Simulator {
         // What a sender that left the model would have sent is not known either.
         for listening in phase.listenings(receiver) {
             match tile(listening.sender).map(|tile| tile.course.faults[SUPERVISOR.index()]) {
+                Some(Some(Stop::Gap(Gap::UnsavedMemory))) => return Err(Gap::UnsavedSender.into()),
                 Some(Some(Stop::Gap(gap))) => return Err(gap.into()),
                 _ if self.tiles.unsaved && !self.barriers.members.contains(&listening.sender.physical()) => {
                     return Err(Gap::UnsavedTiles.into());
@@ -122,7 +123,10 @@ impl Simulator {
             transfer.destination.ok_or(Gap::UnsavedControl)?;
             let memory = &tile(transfer.from).ok_or(Gap::UnsavedTiles)?.memory;
             for index in 0..transfer.words {
-                words.push(memory.word(transfer.source.0 + 4 * index)?);
+                words.push(match memory.word(transfer.source.0 + 4 * index) {
+                    Err(super::stop::Miss::UnsavedMemory) => return Err(Gap::UnsavedSender.into()),
+                    word => word?,
+                });
             }
         }
         Ok((reception, words))

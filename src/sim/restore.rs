@@ -6,7 +6,7 @@ use super::registers::Slot;
 use super::stop::{Gap, Stop};
 use super::tile::SimTile;
 use crate::arch::tdi::{ctxt_sts, dbg_rbrk};
-use crate::arch::{Context, ContextSet, Exception, TileSet, abi};
+use crate::arch::{Context, ContextSet, Exception, TileSet, abi, is_host_barrier};
 use crate::snapshot::{Activity, SavedContext, SavedTile};
 
 impl Simulator {
@@ -30,7 +30,26 @@ impl Simulator {
         if !self.waits_for_host() {
             self.barriers.acknowledgements = acknowledgements;
         }
+        self.reopen_barrier();
         self.barriers.changed = false;
+    }
+
+    /// In a recorded past, all tiles may wait at a barrier that has yet to happen. With nothing to release, it never
+    /// would, so one supervisor goes back to before its `sync`.
+    fn reopen_barrier(&mut self) {
+        if self.barriers.incomplete || self.complete_barrier().flatten().is_none_or(is_host_barrier) {
+            return;
+        }
+        let can_go_back =
+            |tile: &SimTile| tile.barrier().is_some() && !tile.course.unsaved.contains(Context::SUPERVISOR);
+        let Some(&id) = self.barriers.members.iter().find(|&&id| self.tiles.get(id).is_some_and(can_go_back)) else {
+            return;
+        };
+        let tile = self.tiles.touch(id);
+        (tile.course.waiting, tile.course.active) = (None, tile.course.active | Context::SUPERVISOR);
+        tile.registers[Context::SUPERVISOR.index()].pc -= 4;
+        tile.raise(Context::SUPERVISOR, Exception::Rbrk.into());
+        tile.debug.retirement_break |= ContextSet::from(Context::SUPERVISOR).bits();
     }
 }
 

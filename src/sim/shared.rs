@@ -52,6 +52,10 @@ impl History for SharedSimulator {
         self.lock().extent()
     }
 
+    fn settle(&mut self) {
+        self.lock().settle();
+    }
+
     fn is_replaying(&self) -> bool {
         self.lock().is_replaying()
     }

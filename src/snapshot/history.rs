@@ -155,6 +155,9 @@ pub trait History: Send {
     /// Whether the chip is in its past, with something to replay.
     fn is_replaying(&self) -> bool;
 
+    /// Writes down the registers that the debugger has changed. In the past, that drops the future.
+    fn settle(&mut self);
+
     /// Moves until the search stops. Every context must be held, with no patch in memory and no register
     /// borrowed. Afterwards a retirement break holds every context that is running.
     ///

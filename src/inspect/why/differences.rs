@@ -22,7 +22,7 @@ pub fn add(session: &mut Session, chip: &mut Chip, findings: &mut Vec<Finding>) 
     let verified = verify(session, &tiles, &mut |_, _| Ok::<_, SessionError>(()));
     let Some(verified) = chip.failures.keep(tiles.first().unwrap_or_default(), verified) else { return Ok(()) };
     verified.unavailable.iter().for_each(|unread| {
-        chip.failures.add_unless_listed(&unread.tiles, "no context takes injection, so its code was not compared")
+        chip.failures.add_unless_listed(&unread.tiles, "its memory could not be read, so its code was not compared")
     });
     let mut differences = verified.differences;
     differences.retain(|difference| !is_routine_patch(difference));

@@ -29,7 +29,13 @@ pub fn why(session: &mut Session, tiles: &TileSet) -> Result<Diagnosis> {
         findings.extend(waiting::causes(&chip));
         findings.sort_by_key(|finding| finding.kind);
         if findings.is_empty() {
-            findings.push(waiting::outcome(&chip));
+            findings.push(match waiting::outcome(&chip) {
+                found if found.kind == Kind::BarrierIncomplete && session.is_in_the_past() => {
+                    Finding::new(Kind::Held, "the chip stands in its recorded past, and goes on from here".into())
+                        .then("continue")
+                }
+                found => found,
+            });
         }
         differences::add(session, &mut chip, &mut findings)?;
 

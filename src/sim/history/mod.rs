@@ -182,14 +182,19 @@ impl History for Simulator {
         self.record.as_ref().is_some_and(Record::is_replaying)
     }
 
-    fn travel(&mut self, direction: Direction, search: &mut dyn Search) -> Arrival {
-        self.finish_exchange();
-        let Some(mut record) = self.record.take() else { return Arrival::End };
+    fn settle(&mut self) {
+        let Some(record) = &mut self.record else { return };
         for &id in &self.barriers.members {
             let tile = self.tiles.touch(id);
             tile.settle_edits();
             record.collect(tile);
         }
+    }
+
+    fn travel(&mut self, direction: Direction, search: &mut dyn Search) -> Arrival {
+        self.finish_exchange();
+        History::settle(self);
+        let Some(mut record) = self.record.take() else { return Arrival::End };
         let arrival = self.search(&mut record, direction, search);
         for &id in &self.barriers.members {
             self.tiles.touch(id).hold();

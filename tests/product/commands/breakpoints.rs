@@ -73,3 +73,15 @@ fn a_value_across_tiles_folds_with_the_odd_one_first() {
     let objects = answers(&["--tiles", "0-1"], &["b add_row on 1", "c", "p $m1 on 0-1.w1"]);
     assert_eq!(objects[2]["groups"][0], json!({ "tiles": "0", "error": "the worker is inactive" }));
 }
+
+#[test]
+fn what_patching_and_faults_rule_out_is_said() {
+    let scratch = crate::support::Scratch::new();
+    let source = "_start: setzi $m1, from; ld32 $m0, $m1, $mzero, 0; setzi $m1, to; st32 $m0, $m1, $mzero, 0
+                  to: nop; ld32 $m0, $mzero, $mzero, 0
+                  from: nop";
+    let program = scratch.file("copies.s", source);
+    scratch.script(&[&program], &["break from", "continue"]).complains("may have copied a breakpoint");
+    scratch.script(&[&program], &["continue", "set $pc = from"]).exits(2).complains("has faulted stays where it is");
+    scratch.script(&[&program], &["watch to print $m1", "continue"]).prints("watchpoint 1: $m1");
+}

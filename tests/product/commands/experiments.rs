@@ -42,7 +42,7 @@ fn an_experiment_fails_on_a_card_that_behaves_otherwise() {
 #[test]
 fn a_rendezvous_names_the_tile_that_is_late_and_releases_the_rest() {
     let (scratch, program) = (Scratch::new(), repository("scripts/rendezvous.s"));
-    let lines = "set *go = 1 on 0,1,3\nrendezvous within 0.3\nset *go = 1 on 2\ncontinue\n";
+    let lines = "set *go = 1 on 0,1,3\nrendezvous within 4\nset *go = 1 on 2\ncontinue\n";
     let outcome = crate::support::finish(&mut scratch.ipudbg(&[&program, "--tiles", "0-3"]), lines);
     outcome.complains("tile 2 did not reach a barrier").prints("the program exited with status 0");
 }

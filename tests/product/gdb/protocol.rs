@@ -24,6 +24,26 @@ fn a_bad_checksum_is_refused_and_a_nack_gets_a_resend() {
 }
 
 #[test]
+fn a_ctrl_c_between_a_stop_and_gdbs_own_resume_is_kept_for_a_moment() {
+    let (_scratch, server) = spinning();
+    let mut remote = Remote::connect(&server);
+    assert!(remote.ask("vCont;s:1").starts_with("T05"));
+    remote.write(b"\x03");
+    assert!(remote.ask("vCont;s:1").starts_with("T02"));
+    remote.write(b"\x03");
+    assert!(remote.ask("vCont;s:1").starts_with("T05"));
+    remote.write(b"\x03");
+    remote.ask("qC");
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    assert!(remote.ask("vCont;s:1").starts_with("T05"));
+}
+
+#[test]
+fn gdb_is_refused_where_nothing_may_be_written() {
+    Scratch::new().run(&["serve", "--device", "card", "--observe"]).exits(2).complains("cannot attach with --observe");
+}
+
+#[test]
 fn a_plain_continue_runs_every_thread() {
     let scratch = Scratch::new();
     let server = scratch.serve(&[&crate::support::repository("examples/workers.s")]);

@@ -102,3 +102,39 @@ fn a_quick_core_holds_the_suspects_memory_and_why_still_names_it() {
     assert_eq!((&verdict["suspects"][0]["tile"], &verdict["suspects"][0]["context"]), (&1226.into(), &"w3".into()));
     scratch.script(&["--core", "hang.core"], &["focus 1225", "print *ready"]).complains("not in the core");
 }
+
+#[test]
+fn the_moment_before_an_exchange_is_no_hang_and_its_core_runs_on() {
+    let scratch = Scratch::new();
+    let program = scratch.file("relay.s", relay(""));
+    let commands = ["record", "continue", "watch inbox", "reverse-continue", "why", "core past.core"];
+    scratch.script(&[&program, "--tiles", "0-1"], &commands).exits(0).prints("held: ");
+    let inbox = |arguments: &[&str]| {
+        scratch.script(&[arguments, &["--json"]].concat(), &["continue", "print *inbox on 1"]).exits(0).json()
+    };
+    assert_eq!(inbox(&["--core", "past.core"]), inbox(&[&program, "--tiles", "0-1"]));
+}
+
+#[test]
+fn without_a_recording_a_word_that_came_by_exchange_is_not_called_stored() {
+    let arguments = [&*repository("examples/fifo/fifo.s"), "--tiles", "0-2"];
+    Scratch::new()
+        .script(&arguments, &["watch inbox on 2", "continue"])
+        .prints("changed during the exchange after the sync");
+}
+
+#[test]
+fn a_register_that_is_set_in_the_past_does_not_repeat_the_hit() {
+    let commands = ["record", "continue", "break announce", "reverse-continue", "set $m6 = 1", "continue"];
+    let outcome = Scratch::new().script(&[&repository("examples/workers.s"), "--json"], &commands).exits(0);
+    assert_eq!(outcome.json().pop().unwrap()["event"], "exited");
+}
+
+#[test]
+fn a_quick_core_says_that_it_lacks_the_sender() {
+    let scratch = Scratch::new();
+    let commands = ["break pop on 1", "continue", "core --quick quick.core"];
+    scratch.script(&[&repository("examples/fifo/fifo.s"), "--tiles", "0-2"], &commands).exits(0);
+    let outcome = scratch.script(&["--core", "quick.core"], &["continue", "why"]);
+    assert!(!outcome.prints("not in the core: the memory of a tile that sends").stdout.contains("takes injection"));
+}

@@ -112,3 +112,24 @@ fn the_next_client_inherits_no_recording() {
     let outcome = scratch.gdb(&server, &["reverse-stepi"]);
     assert!((outcome.stdout + &outcome.stderr).contains("nothing has been recorded"));
 }
+
+#[test]
+fn a_step_back_moves_the_selected_thread() {
+    for look in ["echo", "info threads", "thread apply all bt"] {
+        let scratch = Scratch::new();
+        let server = scratch.serve(&[&repository("examples/workers.s")]);
+        let commands = [
+            "monitor record",
+            "tbreak workers.s:74",
+            "continue",
+            look,
+            "reverse-next",
+            "print $_thread",
+            "thread 4",
+            look,
+            "reverse-stepi",
+            "print $_thread",
+        ];
+        shows(&scratch.gdb(&server, &commands), &["setzi $m3, sums", "$1 = 2", "$2 = 4"]);
+    }
+}
