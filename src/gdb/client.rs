@@ -69,6 +69,7 @@ pub struct Client {
     stub: Option<Stub>,
     /// The thread whose registers and memory packets mean.
     selected: Thread,
+    /// The user's thread, which may be another.
     selection: Selection,
     /// GDB goes on by itself from many stops, and a Ctrl-C that comes between is meant for that resume.
     may_resume_unasked: bool,
@@ -95,7 +96,6 @@ impl Client {
             wire,
             debuggee,
             stub: None,
-
             may_resume_unasked: false,
             interrupted_at: None,
             reads_xml: false,
@@ -167,9 +167,9 @@ impl Client {
                 Some(b"OK".into())
             }
             [b'T', tid @ ..] => {
-                thread_named(tid)
-                    .into_iter()
-                    .for_each(|thread| self.selection.visit(thread, self.debuggee.view.len() * Context::COUNT));
+                if let Some(thread) = thread_named(tid) {
+                    self.selection.visit(thread, self.debuggee.view.len() * Context::COUNT);
+                }
                 self.delegate(packet)
             }
             b"bs" => {

@@ -130,10 +130,11 @@ impl Session {
         if stop.reason.is_fatal() {
             self.watch.fault = Some(stop.clone());
         }
-        let built = stop.pc.and_then(|pc| self.shared.program.image(stop.thread.tile).word(pc));
+        let has_had_breakpoints = self.shared.table.version > 0;
         if matches!(stop.reason, Reason::Trap(_))
-            && self.shared.table.version > 0
-            && built.is_some_and(|word| trap_number(word).is_none())
+            && has_had_breakpoints
+            && let Some(built) = stop.pc.and_then(|pc| self.shared.program.image(stop.thread.tile).word(pc))
+            && trap_number(built).is_none()
         {
             self.shared.notify(
                 "the program's file has no trap here; if the program copies code, it may have copied a breakpoint"
