@@ -9,6 +9,7 @@ use std::time::Duration;
 use wait_timeout::ChildExt;
 
 pub const DEADLINE: Duration = Duration::from_secs(60);
+const INHERITED: [&str; 4] = ["PATH", "LD_LIBRARY_PATH", "TMPDIR", "RUST_BACKTRACE"];
 
 /// A file of the repository.
 pub fn repository(path: &str) -> String {
@@ -86,10 +87,14 @@ impl Scratch {
         self.path(name).display().to_string()
     }
 
-    /// Any program, set to run in this folder.
+    /// Any program, set to run in this folder. Its environment is fixed, since variables such as `CI`,
+    /// `CLICOLOR_FORCE` and `LANG` change what ipudbg and GDB print.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("state")).env("DEBUGINFOD_URLS", "");
+        command.current_dir(self.0.path()).env_clear();
+        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.env("HOME", self.0.path()).env("XDG_STATE_HOME", self.path("state"));
+        command.env("LANG", "C.UTF-8").env("TERM", "dumb");
         command
     }
 

@@ -47,7 +47,7 @@ impl Shell {
     fn command(&self, line: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_ipudbg")).parent().unwrap().display();
         let mut command = self.scratch.command("sh");
-        command.env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap())).env("TERM", "dumb");
+        command.env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
         command.args(["-c", &format!("(exit {}); {line}", self.status)]);
         command
     }

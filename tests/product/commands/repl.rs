@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 
 fn start(scratch: &Scratch, arguments: &[&str], no_color: &str) -> Pty {
     let mut command = scratch.ipudbg(arguments);
-    command.env("TERM", "xterm").env("NO_COLOR", no_color).env_remove("CLICOLOR").env_remove("CLICOLOR_FORCE");
+    command.env("TERM", "xterm").env("NO_COLOR", no_color);
     let mut repl = Pty::start(command);
     repl.shows("(ipudbg 0.s) ");
     repl
