@@ -76,7 +76,10 @@ impl Call<'_> {
             return Err(CommandError::input(format!("commands nest more than {} deep", super::script::DEEPEST)));
         }
         self.state.depth += 1;
+        let deadline = self.state.deadline.map(|(deadline, _)| deadline);
+        let outer = std::mem::replace(&mut self.session.search_deadline, deadline);
         let outcome = (command.run)(self, arguments);
+        self.session.search_deadline = outer;
         self.state.depth -= 1;
         let mut report = outcome.map_err(|error| error.or_usage(command))?;
         report.command = command.name;

@@ -1,8 +1,10 @@
 //! One connection: which packets go to gdbstub, and what happens between a resume and its stop.
 
+use super::attend::attend;
 use super::carrier::EXPEDITED;
 use super::debuggee::{Debuggee, ShownPc};
 use super::files::SCRIPT_PATH;
+use super::monitor::console_lines;
 use super::resume::Reply;
 use super::selection::Selection;
 use super::server::Departure;
@@ -10,14 +12,14 @@ use super::threads::{thread_of, tid_of};
 use super::wire::{ERROR, Incoming, PACKET_BYTES, Wire, frame, hex_pair};
 use crate::arch::{Context, Thread};
 use crate::command::Interpreter;
-use crate::session::{Event, SessionError};
-use crate::text::printable;
+use crate::session::{Event, Session, SessionError};
 use gdbstub::common::{Signal, Tid};
 use gdbstub::conn::Connection;
 use gdbstub::stub::state_machine::GdbStubStateMachine as Machine;
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as Why};
 use std::convert::Infallible;
 use std::io;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 /// After this long, GDB has given the user the prompt, and a Ctrl-C from before is spent.
@@ -294,6 +296,7 @@ impl Client {
             None if self.interrupted_at.take().is_some_and(|then| then.elapsed() < INTERRUPT_LIFE) => {
                 Some(self.debuggee.interrupt(Signal::SIGINT, None))
             }
+            None if self.debuggee.plan.is_reverse || self.debuggee.session.is_in_the_past() => return self.travel(),
             None => self.debuggee.start().transpose(),
         };
         match at_once {
@@ -302,10 +305,25 @@ impl Client {
         }
     }
 
+    /// Unlike a run, a move through history returns only when it is over.
+    fn travel(&mut self) -> io::Result<()> {
+        let interrupt = self.debuggee.session.interrupt_flag().clone();
+        match attend(&self.wire, &interrupt, |_| self.debuggee.start()).transpose() {
+            Some(reply) => self.report(reply),
+            // This brings a stop that was found first, or else the interruption.
+            None if interrupt.load(Ordering::Relaxed) => self.pass_on(|session| session.wait(None).map(Some)),
+            None => Ok(()),
+        }
+    }
+
     /// Polls the running program once, and passes on what it has to say.
     pub fn watch(&mut self) -> io::Result<()> {
+        self.pass_on(Session::poll)
+    }
+
+    fn pass_on(&mut self, next_event: fn(&mut Session) -> Result<Option<Event>, SessionError>) -> io::Result<()> {
         loop {
-            let reply = match self.debuggee.session.poll() {
+            let reply = match next_event(&mut self.debuggee.session) {
                 Ok(None) => return Ok(()),
                 Ok(Some(Event::Output { bytes, .. })) => {
                     self.wire.print(&bytes)?;
@@ -328,8 +346,7 @@ impl Client {
     }
 
     pub fn print_line(&mut self, text: &str) -> io::Result<()> {
-        let lines: String = text.lines().map(|line| format!("{}\n", printable(line))).collect();
-        self.wire.print(lines.as_bytes())
+        self.wire.print(console_lines(text).as_bytes())
     }
 
     pub fn report(&mut self, reply: Result<Reply, SessionError>) -> io::Result<()> {

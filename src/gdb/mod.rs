@@ -3,6 +3,7 @@
 //! `wire` frames packets, `client` serves the few that gdbstub lacks and hands it the rest, and
 //! `debuggee` is the target that gdbstub calls. docs/gdb.md says what users see.
 
+mod attend;
 mod breakpoints;
 mod call;
 mod carrier;

@@ -1,54 +1,22 @@
 //! `monitor`: the command language, and the two commands that only GDB needs.
 
+use super::attend::{Remote, attend};
 use super::client::Client;
-use super::wire::{ERROR, INTERRUPT, console_packets, frame, send_all};
+use super::wire::{ERROR, console_packets};
 use crate::arch::{Address, TileSet};
 use crate::command::{Console, Report};
 use crate::isa::{Issue, disassemble};
 use crate::text::printable;
-use rustix::net::{RecvFlags, recv};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError, mpsc};
-use std::time::Duration;
 
-/// GDB gives up on a server that is silent for two seconds.
-const KEEP_ALIVE: Duration = Duration::from_millis(250);
-
-/// GDB's console, shared with the thread that keeps the connection alive.
-struct Remote<'a>(Mutex<BorrowedFd<'a>>);
-
-impl Remote<'_> {
-    fn send(&self, packet: &[u8]) {
-        // A client that has gone is noticed when the command is over.
-        let _ = send_all(*self.0.lock().unwrap_or_else(PoisonError::into_inner), &frame(packet));
-    }
-
-    fn line(&self, text: &str) {
-        let lines: String = text.lines().map(|line| format!("{}\n", printable(line))).collect();
-        console_packets(lines.as_bytes()).for_each(|packet| self.send(&packet));
-    }
-
-    /// Until `done` hangs up: shows that we are alive, and passes on a Ctrl-C or a lost client.
-    fn attend(&self, socket: BorrowedFd<'_>, done: &mpsc::Receiver<()>, interrupt: &AtomicBool) {
-        while done.recv_timeout(KEEP_ALIVE) == Err(mpsc::RecvTimeoutError::Timeout) {
-            self.send(b"O");
-            let mut waiting = [0; 4096];
-            let peeked = recv(socket, &mut waiting, RecvFlags::PEEK | RecvFlags::DONTWAIT);
-            if peeked.map_or_else(
-                |error| error != rustix::io::Errno::AGAIN,
-                |(count, _)| count == 0 || waiting[..count].contains(&INTERRUPT),
-            ) {
-                interrupt.store(true, Ordering::Relaxed);
-            }
-        }
-    }
+/// Text as GDB's console may be given it.
+pub fn console_lines(text: &str) -> String {
+    text.lines().map(|line| format!("{}\n", printable(line))).collect()
 }
 
 impl Console for &Remote<'_> {
     fn report(&mut self, report: &Report) {
-        self.line(&report.to_string());
+        self.notice(&report.to_string());
     }
 
     fn trace(&mut self, trace: &Report) {
@@ -60,7 +28,7 @@ impl Console for &Remote<'_> {
     }
 
     fn notice(&mut self, text: &str) {
-        self.line(text);
+        self.output(false, console_lines(text).as_bytes());
     }
 }
 
@@ -79,17 +47,10 @@ impl Client {
     }
 
     fn interpret(&mut self, command: &str) -> String {
-        let (socket, session) = (self.wire.as_fd(), &mut self.debuggee.session);
-        let (remote, interrupt, (finished, done)) =
-            (Remote(Mutex::new(socket)), session.interrupt_flag().clone(), mpsc::channel());
-        let before = session.changes_made();
-        interrupt.store(false, Ordering::Relaxed);
-        let outcome = std::thread::scope(|scope| {
-            let (remote, interrupt) = (&remote, &interrupt);
-            scope.spawn(move || remote.attend(socket, &done, interrupt));
-            let _finished = finished;
-            self.interpreter.execute(session, command, &mut &*remote)
-        });
+        let session = &mut self.debuggee.session;
+        let (interrupt, before) = (session.interrupt_flag().clone(), session.changes_made());
+        let outcome =
+            attend(&self.wire, &interrupt, |mut remote| self.interpreter.execute(session, command, &mut remote));
         let mut text = outcome.map(|report| report.to_string()).unwrap_or_else(|error| {
             let hint = error.next_step().map(|hint| format!("\nhint: {hint}"));
             let details = error.details().map(|details| format!("\n{details}"));

@@ -86,6 +86,11 @@ impl Wire {
         }
     }
 
+    /// Whether a Ctrl-C has been received, and not yet taken.
+    pub fn holds_an_interrupt(&self) -> bool {
+        self.received.contains(&INTERRUPT)
+    }
+
     /// The next whole, sound thing that has been received.
     pub fn next(&mut self) -> io::Result<Option<Incoming>> {
         loop {

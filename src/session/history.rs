@@ -5,7 +5,7 @@ use super::seek::{Find, Hop, Seek, Stride, Write};
 use super::work::{Run, Work};
 use super::{BreakpointKind, Others, Reason, Result, Session, SessionError, Step, Stop};
 use crate::arch::{Context, ContextSet, Thread};
-use crate::snapshot::{Arrival, Direction, Extent, Halt, History, Origin};
+use crate::snapshot::{Arrival, Direction, Extent, Halt, History, Origin, Search};
 use crate::{pbrk, rbrk};
 
 impl Work<'_> {
@@ -183,12 +183,17 @@ impl Session {
                 direction,
                 table,
                 interrupt,
+                deadline: self.search_deadline,
                 stride,
                 unlocked,
                 told: &mut told,
                 found: None,
                 writes: Vec::new(),
             };
+            // Hits that do not stop it may come so thickly that the history itself never asks.
+            if seek.gives_up() {
+                return Ok(Landing::Interrupted);
+            }
             let arrival = history.travel(direction, &mut seek);
             let Seek { found, writes, .. } = seek;
             let has_writes = !writes.is_empty();

@@ -105,6 +105,8 @@ pub struct Session {
     watch: watch::Watch,
     sharing: sharing::Sharing,
     interrupt: Arc<AtomicBool>,
+    /// When a move through history gives up. It is over before any `wait`, so that deadline cannot end it.
+    pub(crate) search_deadline: Option<std::time::Instant>,
     changes_made: u64,
     recovery: Option<Recovery>,
     /// The caller has had the error of the last `detach`.
@@ -130,6 +132,7 @@ impl Session {
             tiles: setup.tiles,
             sharing: sharing::Sharing::new(setup.files.as_ref())?,
             interrupt: Arc::default(),
+            search_deadline: None,
             changes_made: 0,
             recovery: None,
             detach_failed: false,

@@ -9,6 +9,7 @@ use crate::isa::{Flow, Instruction, Issue, Op};
 use crate::snapshot::{Direction, Event, Executed, Halt, Origin, Search};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 /// Why a search has stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,6 +106,7 @@ pub(super) struct Seek<'a> {
     pub direction: Direction,
     pub table: &'a Table,
     pub interrupt: &'a AtomicBool,
+    pub deadline: Option<Instant>,
     pub stride: Option<&'a mut Stride>,
     /// Going forward, the contexts that may move, if not all.
     pub unlocked: Option<&'a [Thread]>,
@@ -211,7 +213,7 @@ impl Search for Seek<'_> {
     }
 
     fn gives_up(&self) -> bool {
-        self.interrupt.load(Ordering::Relaxed)
+        self.interrupt.load(Ordering::Relaxed) || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 }
 

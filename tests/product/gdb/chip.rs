@@ -60,3 +60,30 @@ fn a_slow_monitor_command_keeps_the_connection_alive_and_yields_to_ctrl_c() {
     assert_eq!(remote.reply(), "OK");
     assert!(String::from_utf8_lossy(&remote.console).contains("halted"));
 }
+
+#[test]
+fn a_long_search_of_history_yields_to_ctrl_c_in_either_direction() {
+    let scratch = Scratch::new();
+    let source = "_start: setzi $m0, 1000000\nagain: brnzdec $m0, again\ndone: bri done\n";
+    let server = scratch.serve(&[&scratch.file("test.s", source)]);
+    let mut remote = Remote::connect(&server);
+    for command in ["record", "until done", "break again if $m0 < 0 && $m0 > 0"] {
+        remote.monitor(command);
+    }
+    let interrupt = |remote: &mut Remote, resume: &str, is_early: bool| {
+        remote.write(&[remote::frame(resume.as_bytes()), if is_early { vec![3] } else { vec![] }].concat());
+        assert_eq!(remote.packet(), "O");
+        if !is_early {
+            remote.write(&[3]);
+        }
+        assert!(remote.reply().starts_with("T02"));
+        let left = remote.monitor("print $m0 > 0 && $m0 < 1000000");
+        assert!(left.ends_with("= 1\n"), "{resume}: {left}");
+    };
+    interrupt(&mut remote, "bc", false);
+    interrupt(&mut remote, "bc", true);
+    for command in ["disable", "reverse-continue", "enable"] {
+        remote.monitor(command);
+    }
+    interrupt(&mut remote, "c", false);
+}

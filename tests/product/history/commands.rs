@@ -138,3 +138,15 @@ fn a_quick_core_says_that_it_lacks_the_sender() {
     let outcome = scratch.script(&["--core", "quick.core"], &["continue", "why"]);
     assert!(!outcome.prints("not in the core: the memory of a tile that sends").stdout.contains("takes injection"));
 }
+
+#[test]
+fn time_runs_out_for_a_search_through_hits_that_do_not_stop_it() {
+    let scratch = Scratch::new();
+    let source = "_start: setzi $m0, 1000000; setzi $m1, word\nagain: st32 $m0, $m1, $mzero, 0; brnzdec $m0, again\n\
+                  done: bri done\n.data\nword: .long 0";
+    let arguments = [&*scratch.file("long.s", source), "--timeout", "3"];
+    for never in ["break again if $m1 == 0", "watch word if $m1 == 0"] {
+        let outcome = scratch.script(&arguments, &["record", "until done", never, "reverse-continue"]);
+        outcome.prints("if $m1 == 0").complains("timed out after 3 s").exits(3);
+    }
+}
