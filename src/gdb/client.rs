@@ -8,12 +8,12 @@ use super::monitor::console_lines;
 use super::resume::Reply;
 use super::selection::Selection;
 use super::server::Departure;
-use super::threads::{thread_of, tid_of};
+use super::threads::{thread_named, tid_of};
 use super::wire::{ERROR, Incoming, PACKET_BYTES, Wire, frame, hex_pair};
 use crate::arch::{Context, Thread};
 use crate::command::Interpreter;
 use crate::session::{Event, Session, SessionError};
-use gdbstub::common::{Signal, Tid};
+use gdbstub::common::Signal;
 use gdbstub::conn::Connection;
 use gdbstub::stub::state_machine::GdbStubStateMachine as Machine;
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as Why};
@@ -59,10 +59,6 @@ fn take_body(stub: &mut Stub) -> Option<Vec<u8>> {
     body
 }
 
-fn thread_named(tid: &[u8]) -> Option<Thread> {
-    thread_of(Tid::new(usize::from_str_radix(str::from_utf8(tid).ok()?, 16).ok()?)?)
-}
-
 pub struct Client {
     pub wire: Wire,
     pub debuggee: Debuggee,
@@ -72,7 +68,7 @@ pub struct Client {
     /// The thread whose registers and memory packets mean.
     selected: Thread,
     /// The user's thread, which may be another.
-    selection: Selection,
+    pub selection: Selection,
     /// GDB goes on by itself from many stops, and a Ctrl-C that comes between is meant for that resume.
     may_resume_unasked: bool,
     interrupted_at: Option<Instant>,
@@ -226,11 +222,11 @@ impl Client {
         Some([if part.len() < rest.len() { b"m" } else { b"l" }, part].concat())
     }
 
-    /// Asked for by the user, the list follows the thread in use, so `sharedlibrary` swaps symbols.
+    /// Asked for by the user, the list follows the selected thread, so `sharedlibrary` swaps symbols.
     fn library_list(&mut self) -> String {
-        let Debuggee { files, current, .. } = &mut self.debuggee;
-        if files.swaps && !files.shows_code_of(current.tile) {
-            files.shown = current.tile;
+        let (files, tile) = (&mut self.debuggee.files, self.selection.chosen.tile);
+        if files.must_swap_for(tile) {
+            files.shown = tile;
         }
         files.was_asked = true;
         files.library_list()
@@ -359,7 +355,7 @@ impl Client {
         self.may_resume_unasked = !matches!(why, Why::SignalWithThread { signal: Signal::SIGINT, .. });
         if let Why::Exited(_) = why {
             self.departure = Some(Departure::Exited);
-        } else if debuggee.files.swaps && debuggee.files.were_read && !debuggee.files.shows_code_of(thread.tile) {
+        } else if debuggee.files.were_read && debuggee.files.must_swap_for(thread.tile) {
             (debuggee.files.shown, why, self.postponed) = (thread.tile, Why::Library(tid_of(thread)), Some(reply));
         }
         debuggee.view.insert(thread.tile);

@@ -50,6 +50,10 @@ impl Files {
         image.is_empty() || self.image().has_same_code(image)
     }
 
+    pub fn must_swap_for(&self, tile: Tile) -> bool {
+        self.swaps && !self.shows_code_of(tile)
+    }
+
     /// Library lists are XML, so only a GDB that reads XML can swap.
     pub fn allow_swaps(&mut self, tiles: &TileSet) {
         self.swaps = !tiles.iter().all(|tile| self.shows_code_of(tile));

@@ -1,4 +1,4 @@
-"""Makes GDB's x/i, disassemble and TUI show IPU instructions, which ipudbg decodes."""
+"""Makes GDB show IPU instructions, which ipudbg decodes, and the symbols of the selected thread's tile."""
 
 import gdb.disassembler
 
@@ -19,5 +19,22 @@ class IpuDisassembler(gdb.disassembler.Disassembler):
 # GDB takes an instance here, though its type stubs say a class.
 gdb.disassembler.register_disassembler(IpuDisassembler("ipu21"), "i386")  # type: ignore[arg-type]
 
-# A thread on another tile may run other code, and this makes GDB ask for that tile's symbols.
-gdb.execute("define hookpost-thread\nsharedlibrary\nend")
+
+def follow_thread(*, show_frame: bool = False) -> None:
+    """Names the selected thread to ipudbg, and swaps symbols if its tile runs other code."""
+    thread = gdb.selected_thread() if gdb.selected_inferior().pid else None
+    if thread is None or not thread.is_stopped():
+        return
+    # Which field holds the remote's thread id depends on GDB's version; the other is zero.
+    if "other code" in gdb.execute(f"monitor selected {max(thread.ptid[1:]):x}", to_string=True):
+        gdb.execute("sharedlibrary", to_string=True)
+        if show_frame:
+            gdb.write("This tile runs other code. With its own symbols:\n")
+            gdb.execute("frame")
+
+
+# `thread apply` switches threads with no event, and runs no closing hook if its command fails.
+for hook in ("hook-backtrace", "thread hookpost-apply", "thread apply hookpost-all"):
+    gdb.execute(f"define {hook}\npython follow_thread()\nend")
+gdb.execute("define hookpost-thread\npython follow_thread(show_frame=True)\nend")
+gdb.events.before_prompt.connect(lambda *_: follow_thread())

@@ -1,7 +1,8 @@
-//! `monitor`: the command language, and the two commands that only GDB needs.
+//! `monitor`: the command language, and the commands that only GDB needs.
 
 use super::attend::{Remote, attend};
 use super::client::Client;
+use super::threads::thread_named;
 use super::wire::{ERROR, console_packets};
 use crate::arch::{Address, TileSet};
 use crate::command::{Console, Report};
@@ -39,6 +40,7 @@ impl Client {
         let (name, rest) = command.trim().split_once(char::is_whitespace).unwrap_or((command.trim(), ""));
         let text = match name.to_lowercase().as_str() {
             "view" => self.view(rest.trim()),
+            "selected" => self.note_selected(rest.trim()).unwrap_or("error: usage: selected THREAD_ID, in hex").into(),
             "decode" => self.decode(rest).unwrap_or("error: usage: decode ADDRESS BYTES, both in hex".into()),
             _ => self.interpret(if name.is_empty() { "help" } else { &command }),
         };
@@ -77,6 +79,13 @@ impl Client {
             debuggee.view = wanted.union(&TileSet::from_iter([debuggee.current.tile, debuggee.session.focus().tile]));
         }
         format!("in view: {}", debuggee.view.phrase())
+    }
+
+    /// For GDB's script, which knows the selected thread where the protocol leaves us to infer it.
+    fn note_selected(&mut self, tid: &str) -> Option<&'static str> {
+        let thread = thread_named(tid.as_bytes()).filter(|thread| self.debuggee.view.contains(thread.tile))?;
+        self.selection.stop_at(thread);
+        Some(if self.debuggee.files.must_swap_for(thread.tile) { "in other code" } else { "" })
     }
 
     /// For the disassembler's script: the length and text of the issue in these bytes.

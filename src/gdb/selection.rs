@@ -5,7 +5,7 @@ use crate::arch::Thread;
 pub struct Selection {
     /// The thread that `Hc` has named; none for "any".
     pub continued: Option<Thread>,
-    chosen: Thread,
+    pub chosen: Thread,
     /// GDB asks whether a thread is alive as it switches to it. These are the latest, in a run of distinct ones,
     /// with what was chosen before each.
     visits: Vec<(Thread, Thread)>,

@@ -18,6 +18,11 @@ pub fn thread_of(tid: Tid) -> Option<Thread> {
     Some(Thread::new(Tile::new(number / Context::COUNT as u32)?, Context::new(number % Context::COUNT as u32)?))
 }
 
+/// The thread with this id, in hex.
+pub fn thread_named(tid: &[u8]) -> Option<Thread> {
+    thread_of(Tid::new(usize::from_str_radix(str::from_utf8(tid).ok()?, 16).ok()?)?)
+}
+
 impl Debuggee {
     pub fn listed(&self) -> impl Iterator<Item = Thread> + '_ {
         self.view.iter().flat_map(Thread::all_of)

@@ -133,3 +133,12 @@ fn a_step_back_moves_the_selected_thread() {
         shows(&scratch.gdb(&server, &commands), &["setzi $m3, sums", "$1 = 2", "$2 = 4"]);
     }
 }
+
+#[test]
+fn the_launcher_steps_the_selected_thread_back_after_a_look_at_others() {
+    let commands =
+        ["monitor record", "tbreak workers.s:74", "continue", "thread apply 3 4 bt", "reverse-next", "print $_thread"];
+    let start = ["gdb", &repository("examples/workers.s"), "--", "-nx", "-batch"];
+    let outcome = Scratch::new().run(&[&start[..], commands.map(|command| ["-ex", command]).as_flattened()].concat());
+    shows(&outcome, &["setzi $m3, sums", "$1 = 2"]);
+}

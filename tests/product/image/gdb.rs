@@ -4,7 +4,7 @@ use super::compiled::compiled_elf;
 use super::truth::check_every_step;
 use super::writer::{Package, Segment};
 use super::{CALLS, assemble, at};
-use crate::support::{Outcome, Scratch};
+use crate::support::{Outcome, Scratch, finish};
 
 fn debug(name: &str, contents: impl AsRef<[u8]>, commands: &[&str]) -> Outcome {
     let scratch = Scratch::new();
@@ -156,10 +156,28 @@ fn each_tile_is_shown_with_its_own_image() {
         .prints("exited normally");
 
     let scratch = Scratch::new();
-    let commands = ["break helper", "continue", "info threads", "thread 8", "bt"].map(|command| ["-ex", command]);
     let start = ["gdb", &scratch.file("app.ipuexe", package.bytes()), "--", "-nx", "-batch"];
-    let outcome = scratch.run(&[&start[..], commands.as_flattened()].concat());
-    outcome.prints("in other code than these symbols describe").prints("0x0005000c in second program ()");
+    let launch = |commands: &[&str]| {
+        let commands = ["break helper", "continue"].iter().chain(commands).flat_map(|command| ["-ex", command]);
+        finish(scratch.ipudbg(&start).args(commands), "").exits(0)
+    };
+    let callers = |outcome: Outcome| -> Vec<_> {
+        outcome
+            .stdout
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix("#1  ")?.split(" from ").next()?.to_owned()))
+            .collect()
+    };
+    let (first, second) = ("0x00050004 in first program ()", "0x0005000c in second program ()");
+    launch(&["info threads"]).prints("in other code than these symbols describe");
+    launch(&["thread 8"]).prints("With its own symbols:\n#0  ");
+    assert_eq!(callers(launch(&["info threads", "thread 8", "up", "thread 1", "up"])), [second, first]);
+    assert_eq!(callers(launch(&["thread apply all -c bt", "up"])), [second, first, first]);
+    assert_eq!(callers(launch(&["thread apply all -ascending -c bt", "up"])), [first, second, first]);
+    assert_eq!(callers(launch(&["thread apply 8 bt", "up", "continue", "up"])), [second, first, second]);
+    let by_hand = ["info threads", "thread 8", "sharedlibrary", "bt", "thread 1", "sharedlibrary", "bt"];
+    let commands = [&["break helper", "continue"], &by_hand[..]].concat();
+    assert_eq!(callers(debug("app.ipuexe", package.bytes(), &commands)), [second, first]);
 
     // An object's names go only to the tiles that hold its code.
     let object = scratch.file("second.s", format!("padded: nop; nop; call $lr, {}", at(&image, "helper")));
