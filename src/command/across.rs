@@ -1,5 +1,6 @@
 //! A command over a set of tiles, with equal results folded.
 
+use super::memory::check_range;
 use super::style::{NOTABLE, STRONG, paint};
 use super::{Call, Command, CommandError, Outcome, Report, table, words};
 use crate::arch::{Address, Register, Thread, TileSet};
@@ -11,6 +12,9 @@ use std::collections::HashMap;
 pub(super) const COMMANDS: &[Command] = &[Command::new("on", "SET[.CONTEXT] COMMAND", on)
     .help("run a command on each tile of a set, and fold equal results", "on all print $pc")
     .details("Commands that have `on SET` in their own usage do all tiles in shared batches.")];
+
+/// A write to many tiles reports its progress after about this much.
+const BYTES_AT_ONCE: usize = 1 << 20;
 
 /// The contexts that a command acts on: the focus, or one context of each tile of a set.
 pub(super) struct Reach {
@@ -77,15 +81,31 @@ impl Reach {
     }
 
     /// Writes each context's bytes at its value of `address`; if any is out of range, nothing.
+    /// Ctrl-C or the deadline ends it between tiles.
     pub fn store<'b>(
         &self,
         call: &mut Call<'_>,
         address: &Expr,
         bytes: impl Iterator<Item = &'b [u8]>,
-    ) -> session::Result<()> {
+    ) -> Result<(), CommandError> {
         let places = self.threads.iter().zip(self.values(call, address)).zip(bytes);
-        let writes = places.map(|((thread, address), bytes)| Ok((thread.tile, Address(address?), bytes)));
-        call.session.write_scattered(&writes.collect::<session::Result<Vec<_>>>()?)
+        let writes = places.map(|((thread, address), bytes)| {
+            let address = Address(address?);
+            check_range(address, bytes.len()).map(|()| (thread.tile, address, bytes))
+        });
+        let writes = writes.collect::<session::Result<Vec<_>>>()?;
+        let longest = writes.iter().fold(1, |longest, (.., bytes)| bytes.len().max(longest));
+        let at_once = BYTES_AT_ONCE.div_ceil(longest);
+        for (done, group) in (0..).step_by(at_once).zip(writes.chunks(at_once)) {
+            if done > 0 {
+                call.progress("writing tiles", done as u64, writes.len() as u64).map_err(|error| {
+                    let written: TileSet = writes[..done].iter().map(|write| write.0).collect();
+                    error.hint(format!("the write is complete on {}; the rest are unchanged", written.phrase()))
+                })?;
+            }
+            call.session.write_scattered(group)?;
+        }
+        Ok(())
     }
 
     /// Runs `answer`, which gives a result for each of the contexts, and makes one report of them.

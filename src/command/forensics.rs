@@ -61,6 +61,7 @@ fn fill(call: &mut Call<'_>, arguments: &str) -> Outcome {
     let (address, length) = (reach.expression(call, address)?, call.count(length)? as usize);
     let (pattern, _) = pattern(call, format, parts)?;
     reach.visit(call, |call| {
+        // Before the bytes are made, since `length` may be huge.
         reach.values(call, &address).into_iter().try_for_each(|start| check_range(Address(start?), length))?;
         let bytes: Vec<_> = pattern.iter().copied().cycle().take(length).collect();
         reach.store(call, &address, std::iter::repeat(&bytes[..]))

@@ -167,7 +167,7 @@ fn set(call: &mut Call<'_>, arguments: &str) -> Outcome {
                     reach.registers(call, &[*register]).into_iter().try_for_each(|old| old.map(drop))?;
                 }
                 let mut writes = reach.threads.iter().zip(values);
-                writes.try_for_each(|(&thread, value)| call.session.write_register(thread, *register, value))
+                Ok(writes.try_for_each(|(&thread, value)| call.session.write_register(thread, *register, value))?)
             }
             Place::Memory(address, layout) => {
                 let bytes: Vec<_> = values.into_iter().map(|bits| layout.store(bits, value.kind())).collect();

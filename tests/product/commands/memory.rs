@@ -95,3 +95,9 @@ fn the_raw_level_reads_writes_and_injects_by_name() {
         .exits(0)
         .complains("write DBG_IEXEC = 0x43308070 (put 112, $m3)");
 }
+
+#[test]
+fn a_large_fill_reaches_every_tile() {
+    let commands = ["fill 0x60000 300000 7 on all", "expect *0x60000 == 7 && *(0x60000 + 299996) == 7 on all"];
+    Scratch::new().script(&[&super::workers(), "--tiles", "0-8"], &commands).exits(0);
+}

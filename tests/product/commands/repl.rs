@@ -79,6 +79,18 @@ fn long_work_shows_a_progress_bar() {
 }
 
 #[test]
+fn ctrl_c_ends_a_long_fill_between_two_tiles_and_says_which() {
+    let scratch = Scratch::new();
+    let mut repl = start(&scratch, &[&workers(), "--tiles", "all"], "1");
+    repl.types("fill 0x60000 300000 7 on all\r").shows("writing tiles [");
+    repl.types("\x03").shows("the write is complete on tiles 0-");
+    let last: u32 = repl.shows(";").trim_end_matches(';').parse().unwrap();
+    repl.shows("(ipudbg ");
+    repl.answers(&format!("p *(0x60000 + 299996) on {last}\r"), ") = 7");
+    repl.answers(&format!("p *0x60000 on {}\r", last + 1), "*0x60000 = 0");
+}
+
+#[test]
 fn colour_is_for_terminals_that_want_it() {
     let (scratch, cyan) = (Scratch::new(), "\x1b[36m");
     assert!(start(&scratch, &[&workers()], "").answers("bt\r", "in _start").contains(cyan));
