@@ -110,22 +110,35 @@ impl Memory {
     /// Stores a word at an address that has been checked.
     #[inline(always)]
     pub fn store(&mut self, address: u32, value: u32) {
-        let old = self.swap(address, value);
-        self.last_store = address;
+        self.store_words(address, [value]);
+    }
+
+    /// Stores `N` words that are aligned as a whole, at an address that has been checked.
+    #[inline(always)]
+    pub fn store_words<const N: usize>(&mut self, address: u32, values: [u32; N]) {
+        let olds = self.swap_words(address, values);
+        self.last_store = address + 4 * (N as u32 - 1);
         if let Some(overwritten) = &mut self.overwritten {
-            overwritten.push((address, old));
+            for (index, old) in olds.into_iter().enumerate() {
+                overwritten.push((address + 4 * index as u32, old));
+            }
         }
     }
 
     /// Replaces the word at an address that has been checked, unseen by history.
     #[inline(always)]
     pub fn swap(&mut self, address: u32, value: u32) -> u32 {
-        let (page, word) = locate(address);
+        self.swap_words(address, [value])[0]
+    }
+
+    #[inline(always)]
+    fn swap_words<const N: usize>(&mut self, address: u32, values: [u32; N]) -> [u32; N] {
+        let (page, first) = locate(address);
         let words = match &mut self.own[page] {
             Some(words) => words,
             None => self.make_own(page),
         };
-        std::mem::replace(&mut words[word], value)
+        std::array::from_fn(|index| std::mem::replace(&mut words[(first + index) % PAGE_WORDS], values[index]))
     }
 
     #[cold]

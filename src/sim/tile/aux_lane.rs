@@ -4,7 +4,7 @@ use crate::arch::{Context, Csr, Exception, csr};
 use crate::isa::Op;
 use crate::isa::integer;
 use crate::sim::decode::{Decoded, flag};
-use crate::sim::float::{self, Format, Function, Unit, half, pack_halves};
+use crate::sim::float::{self, Format, Function, Lanewise, Unit, half, pack_halves};
 use crate::sim::registers::Registers;
 use crate::sim::stop::{Gap, Stop};
 
@@ -58,11 +58,18 @@ fn sources(registers: &Registers, decoded: &Decoded) -> ([u32; 2], [u32; 2]) {
 /// The result of a common instruction that has no other effect.
 #[inline(always)]
 pub fn plainly(registers: &Registers, decoded: &Decoded) -> Option<[u32; 2]> {
-    let (x, y) = sources(registers, decoded);
-    match decoded.lanewise {
-        Some(lanewise) => lanewise.plainly(registers[csr::FP_CTL], x, y),
-        None => on_bits(decoded, x, y),
+    if let Some(lanewise) = decoded.lanewise {
+        return plainly_in_lanes(registers, decoded, lanewise);
     }
+    let (x, y) = sources(registers, decoded);
+    on_bits(decoded, x, y)
+}
+
+/// The same, for a caller that knows the instruction's `lanewise`.
+#[inline(always)]
+pub fn plainly_in_lanes(registers: &Registers, decoded: &Decoded, lanewise: Lanewise) -> Option<[u32; 2]> {
+    let (x, y) = sources(registers, decoded);
+    lanewise.plainly(registers[csr::FP_CTL], x, y)
 }
 
 #[inline(always)]

@@ -8,6 +8,7 @@ use super::{DebugUnit, aux_lane};
 use crate::arch::Context;
 use crate::isa::Op;
 use crate::sim::decode::{Decoded, Decoder, flag};
+use crate::sim::float::{Format, Function, Lanewise};
 use crate::sim::memory::Memory;
 use crate::sim::registers::Registers;
 
@@ -99,6 +100,8 @@ fn together(
     rounds: u32,
     decoder: &mut Decoder,
 ) -> (u32, Option<Context>) {
+    // Once all have issued as one and gone on to one place, they need not be compared again.
+    let (all, mut all_alike) = (turns.len(), false);
     for round in 0..rounds {
         let mut rest = &mut *turns;
         while let Some((context, registers)) = rest.first_mut() {
@@ -109,25 +112,38 @@ fn together(
             };
             // The supervisor has other instructions than the workers.
             let is_alike = |(_, next): &&Turn<'_>| next.pc == pc && (next.repeat.count != 0) == repeating;
-            let alike = if context.is_supervisor() { 1 } else { rest.iter().take_while(is_alike).count() };
-            match issue_alike(fetched, &mut rest[..alike], memory, debug) {
-                0 => return (round, Some(context)),
-                done => rest = &mut rest[done..],
+            let alike = match all_alike {
+                true => rest.len(),
+                false if context.is_supervisor() => 1,
+                false => rest.iter().take_while(is_alike).count(),
+            };
+            let Issued { count, stay_alike } = issue_alike(fetched, &mut rest[..alike], memory, debug);
+            if count == 0 {
+                return (round, Some(context));
             }
+            (rest, all_alike) = (&mut rest[count..], stay_alike && count == all);
         }
     }
     (rounds, None)
 }
 
-/// Issues one thing for contexts that stand in the same place, and says for how many.
+struct Issued {
+    /// For how many contexts, from the first.
+    count: usize,
+    /// They are sure to stand in one place again, and all inside a `rpt` or all outside.
+    stay_alike: bool,
+}
+
+/// Issues one thing for contexts that stand in the same place.
 #[inline(always)]
-fn issue_alike(fetched: Fetched<'_>, turns: &mut [Turn<'_>], memory: &mut Memory, debug: &mut DebugUnit) -> usize {
+fn issue_alike(fetched: Fetched<'_>, turns: &mut [Turn<'_>], memory: &mut Memory, debug: &mut DebugUnit) -> Issued {
     // Both halves read their sources before either writes.
     let mut results = [[0; 2]; Context::COUNT];
     let plain = fetched.aux.map_or(turns.len(), |aux| compute_aux(aux, turns, &mut results));
     if plain == 0 {
         let (context, registers) = &mut turns[0];
-        return issue_in_full(fetched, Pipeline { context: *context, registers, memory, debug }).into();
+        let count = issue_in_full(fetched, Pipeline { context: *context, registers, memory, debug }).into();
+        return Issued { count, stay_alike: false };
     }
     macro_rules! dispatch {
         ($($op:ident)*) => {
@@ -138,28 +154,55 @@ fn issue_alike(fetched: Fetched<'_>, turns: &mut [Turn<'_>], memory: &mut Memory
         };
     }
     // Each of the commonest gets a loop of its own, with no jump in it.
-    let done = dispatch!(
+    let mut issued = dispatch!(
         Setzi Add Sub Mul And Or Xor Shl Shr Cmpeq Cmpne Cmpult Cmpslt Bri Brz Brnz Brnzdec
         Ld32 Ld32step Ld64 Ld64step St32 St32step St64 St64step
     );
-    if fetched.aux.is_some() || fetched.repeating {
-        for ((_, registers), values) in turns[..done].iter_mut().zip(results) {
-            if let Some(aux) = fetched.aux {
-                aux_lane::write_result(aux, values, registers);
-            }
-            fetched.count_repeat(registers);
-        }
+    let turns = &mut turns[..issued.count];
+    if let Some(aux) = fetched.aux {
+        turns.iter_mut().zip(&results).for_each(|(turn, &values)| aux_lane::write_result(aux, values, turn.1));
     }
-    done
+    if fetched.repeating {
+        let (mut in_any, mut in_all) = (0, u32::MAX);
+        for registers in turns.iter_mut().map(|turn| &mut *turn.1) {
+            fetched.count_repeat(registers);
+            (in_any, in_all) = (in_any | registers.pc, in_all & registers.pc);
+            issued.stay_alike &= registers.repeat.count != 0;
+        }
+        issued.stay_alike &= in_any == in_all;
+    }
+    issued
 }
 
 /// Says for how many contexts in a row the instruction has a result and no other effect.
 #[inline(never)]
 fn compute_aux(aux: &Decoded, turns: &[Turn<'_>], results: &mut [[u32; 2]; Context::COUNT]) -> usize {
-    let compute = |((_, registers), result): (&Turn<'_>, &mut [u32; 2])| {
-        aux_lane::plainly(registers, aux).map(|values| *result = values)
-    };
-    turns.iter().zip(results).map_while(compute).count()
+    macro_rules! dispatch {
+        ($($format:ident $function:ident,)*) => {
+            match aux.lanewise {
+                $(Some(Lanewise { format: Format::$format, function: Function::$function }) => {
+                    const THIS: Lanewise = Lanewise { format: Format::$format, function: Function::$function };
+                    compute_each(turns, results, |registers| aux_lane::plainly_in_lanes(registers, aux, THIS))
+                })*
+                _ => compute_each(turns, results, |registers| aux_lane::plainly(registers, aux)),
+            }
+        };
+    }
+    // As in the main lane, the commonest get loops of their own.
+    dispatch!(F32 Add, F32 Mul, F32v2 Add, F32v2 Mul, F16v4 Add, F16v4 Mul,)
+}
+
+#[inline(always)]
+fn compute_each(
+    turns: &[Turn<'_>],
+    results: &mut [[u32; 2]; Context::COUNT],
+    compute: impl Fn(&Registers) -> Option<[u32; 2]>,
+) -> usize {
+    for (done, ((_, registers), result)) in turns.iter().zip(results).enumerate() {
+        let Some(values) = compute(registers) else { return done };
+        *result = values;
+    }
+    turns.len()
 }
 
 #[inline(always)]
@@ -169,17 +212,20 @@ fn execute_each(
     turns: &mut [Turn<'_>],
     memory: &mut Memory,
     debug: &mut DebugUnit,
-) -> usize {
+) -> Issued {
     let (main, pc) = (Decoded { op, ..*fetched.main }, turns[0].1.pc);
+    let mut stay_alike = true;
     // A store may replace this very instruction, which the next context must then fetch again.
     memory.last_store = 0;
     for (done, (context, registers)) in turns.iter_mut().enumerate() {
-        if (Pipeline { context: *context, registers, memory, debug }).execute(&main, fetched.next).is_err() {
-            return done;
+        let mut pipeline = Pipeline { context: *context, registers, memory, debug };
+        if pipeline.execute(&main, fetched.next).is_err() {
+            return Issued { count: done, stay_alike: false };
         }
+        stay_alike &= pipeline.registers.pc == fetched.next;
         if main.stores && (pc..fetched.next + 4).contains(&memory.last_store) {
-            return done + 1;
+            return Issued { count: done + 1, stay_alike: false };
         }
     }
-    turns.len()
+    Issued { count: turns.len(), stay_alike }
 }

@@ -136,9 +136,7 @@ impl Pipeline<'_> {
         if self.debug.watches(self.context, address, 4 * N as u32) {
             return Err(Exception::Dbrk.into());
         }
-        for (index, value) in values.into_iter().enumerate() {
-            self.memory.store(address + 4 * index as u32, value);
-        }
+        self.memory.store_words(address, values);
         Ok(())
     }
 

@@ -9,5 +9,6 @@ mod faults;
 mod floats;
 mod injection;
 mod integers;
+mod lockstep;
 mod table;
 mod transfers;
